@@ -1,0 +1,60 @@
+// Diagnostics are data. Only `render` turns them into text.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ptoc {
+
+/// A place in a text file. Lines and columns count from 1, columns in bytes; 0 means unknown.
+struct SourceLoc {
+  uint32_t line = 0;
+  uint32_t column = 0;
+  uint32_t length = 0;
+
+  bool operator==(const SourceLoc&) const = default;
+};
+
+enum class Severity : uint8_t { Error, Warning, Remark };
+
+struct Note {
+  SourceLoc loc;
+  std::string message;
+};
+
+struct Diagnostic {
+  Severity severity = Severity::Error;
+  SourceLoc loc;
+  std::string message;
+  std::vector<Note> notes;
+  /// Empty while the file is the one being compiled; the driver fills it in.
+  std::string file;
+};
+
+/// Why something failed. The values are the exit statuses of the `ptoc` command.
+enum class Status : uint8_t { Ok = 0, Rejected = 1, Usage = 2, Fault = 3, Internal = 70 };
+
+/// Thrown inside the library. The public API catches it and returns its contents.
+class Error : public std::exception {
+public:
+  Error(Status status, std::vector<Diagnostic> diagnostics);
+  Error(Status status, SourceLoc loc, std::string message, std::vector<Note> notes = {});
+
+  const char* what() const noexcept override;
+
+  Status status;
+  std::vector<Diagnostic> diagnostics;
+};
+
+/// Throws for input that is at fault.
+[[noreturn]] void reject(SourceLoc loc, std::string message, std::vector<Note> notes = {});
+/// Throws for a broken invariant: a bug in ptoc.
+[[noreturn]] void internalError(std::string message, SourceLoc loc = {});
+
+/// `file:line:col: error: ...`, then the line of `source` with a caret, then the notes likewise.
+std::string render(const Diagnostic& diagnostic, std::string_view source, bool colour = false);
+
+} // namespace ptoc

@@ -1,0 +1,22 @@
+// Limits on input, far above real use. docs/limits.md lists them.
+#pragma once
+
+#include <cstdint>
+
+namespace ptoc::limits {
+
+inline constexpr int64_t kTextFileBytes = int64_t{256} << 20;
+/// Blocks inside blocks, inlined calls included.
+inline constexpr int kNesting = 1000;
+/// Operators inside operators, after `let`s are substituted.
+inline constexpr int kExpressionDepth = 1000;
+/// Statements after inlining.
+inline constexpr int64_t kStatements = 2'000'000;
+/// Any size of a tensor's axis, and the bytes of any one tile or tensor.
+inline constexpr int64_t kSize = int64_t{1} << 40;
+/// The host memory that one run's tensors may take, replicas included.
+inline constexpr int64_t kTensorBytes = int64_t{1} << 30;
+/// The default for the instructions or statements of one run, summed over cores.
+inline constexpr int64_t kSteps = 500'000'000;
+
+} // namespace ptoc::limits

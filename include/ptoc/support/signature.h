@@ -1,0 +1,58 @@
+// A kernel's parameters, as its caller sees them.
+#pragma once
+
+#include "ptoc/support/dtype.h"
+
+#include <string>
+#include <vector>
+
+namespace ptoc {
+
+enum class Intent : uint8_t { In, Out, InOut };
+template <>
+inline constexpr auto kNames<Intent> = std::to_array<std::string_view>({"in", "out", "inout"});
+
+/// The axes that are split over the mesh's rows and columns, or -1. Under `line(a)` both are `a`.
+struct Placement {
+  int rowAxis = -1;
+  int colAxis = -1;
+
+  bool isLine() const { return rowAxis >= 0 && rowAxis == colAxis; }
+  /// The number of shards along `axis`.
+  int parts(Mesh mesh, int axis) const {
+    return (axis == rowAxis ? mesh.rows : 1) * (axis == colAxis ? mesh.cols : 1);
+  }
+};
+
+/// A global size: `value`, or the run-time size called `name`.
+struct Dim {
+  int64_t value = 0;
+  std::string name;
+};
+
+struct TensorParam {
+  std::string name;
+  Intent intent = Intent::In;
+  DType dtype = DType::F32;
+  std::vector<Dim> dims;
+  Placement placement;
+};
+
+/// An `int` or `f32` argument, or a run-time size that a tensor's shape names.
+struct ScalarParam {
+  enum class Kind : uint8_t { Int, F32, Size };
+
+  std::string name;
+  Kind kind = Kind::Int;
+};
+template <>
+inline constexpr auto kNames<ScalarParam::Kind> = std::to_array<std::string_view>({"int", "f32", "size"});
+
+/// Names carry no `%` or `@`.
+struct Signature {
+  std::string kernel;
+  std::vector<TensorParam> tensors;
+  std::vector<ScalarParam> scalars;
+};
+
+} // namespace ptoc

@@ -1,0 +1,125 @@
+// The machine description. Every size, route and cost that ptoc uses comes from here.
+#pragma once
+
+#include "ptoc/support/terms.h"
+
+#include <string>
+#include <vector>
+
+namespace ptoc {
+
+struct Memory {
+  int64_t bytes = 0;
+  int64_t alignment = 1;
+
+  bool operator==(const Memory&) const = default;
+};
+
+struct TransferCost {
+  int64_t latency = 0;
+  int64_t bytesPerCycle = 1;
+
+  int64_t cycles(int64_t bytes) const { return latency + ceilDiv(bytes, bytesPerCycle); }
+  bool operator==(const TransferCost&) const = default;
+};
+
+enum class Transfer : uint8_t { Copy, RowMulticast, ColumnMulticast, Transpose };
+template <>
+inline constexpr auto kNames<Transfer> =
+    std::to_array<std::string_view>({"copy", "row_multicast", "column_multicast", "transpose"});
+
+struct Route {
+  Transfer kind = Transfer::Copy;
+  Space from = Space::Dram;
+  Space to = Space::Rsram;
+  Unit unit = Unit::Odma0;
+  TransferCost cost;
+
+  bool operator==(const Route&) const = default;
+};
+
+struct TensorCore {
+  int64_t latency = 0;
+  /// The part of a multiply that one cycle does.
+  int64_t m = 1, n = 1, k = 1;
+  /// The least number of steps along K, unless the result is a single `m` x `n` part.
+  int64_t minSteps = 1;
+
+  int64_t cycles(int64_t rows, int64_t cols, int64_t depth) const;
+  bool operator==(const TensorCore&) const = default;
+};
+
+/// The classes of work in a vector loop's body.
+enum class VectorWork : uint8_t {
+  FirstLoad,
+  FurtherLoad,
+  Store,
+  Exp,
+  Exp2,
+  Ln,
+  Recip,
+  Rsqrt,
+  Div,
+  Sum,
+  MinMax,
+  Other
+};
+template <>
+inline constexpr auto kNames<VectorWork> =
+    std::to_array<std::string_view>({"first_load", "further_load", "store", "exp", "exp2", "ln", "recip",
+                                     "rsqrt", "div", "reduce_sum", "reduce_min_max", "other"});
+
+struct VectorUnit {
+  int64_t latency = 0;
+  /// Element counts round up to this.
+  int64_t granule = 1;
+  /// Elements times weight, each cycle.
+  int64_t throughput = 1;
+  int64_t registers = 1;
+  std::array<int64_t, kNames<VectorWork>.size()> weights{};
+
+  int64_t weight(VectorWork work) const { return weights[static_cast<size_t>(work)]; }
+  int64_t cycles(int64_t elements, int64_t bodyWeight) const;
+  bool operator==(const VectorUnit&) const = default;
+};
+
+struct Target {
+  std::string name;
+  Mesh mesh;
+  /// Indexed by `Space`, up to DRAM.
+  std::array<Memory, 4> memories;
+  /// The side of a `zz` or `nz` block.
+  int64_t block = 1;
+  std::vector<Route> routes;
+  /// For each unit, the unit whose engine and queue it occupies.
+  std::array<Unit, kUnits.size()> engines{};
+  int64_t queueDepth = 1;
+  TensorCore tensorCore;
+  VectorUnit vector;
+  int64_t scalarCycles = 1;
+  int64_t barrierCycles = 0;
+  /// The most integer registers that one `su.*` line may read.
+  int64_t registersPerLine = 1;
+  /// Whether the senders on one row or column share its bandwidth.
+  bool sharedLinks = false;
+
+  const Memory& memory(Space space) const { return memories[static_cast<size_t>(space)]; }
+  Unit engineOf(Unit unit) const { return engines[static_cast<size_t>(unit)]; }
+  /// Null where the machine has no such route.
+  const Route* route(Transfer kind, Space from, Space to) const;
+  bool operator==(const Target&) const = default;
+};
+
+/// The built-in SUNMMIO A4E, on a 4 x 4 mesh.
+const Target& a4e();
+
+/// Reads a JSON description. Throws `Error`, naming the key at fault.
+Target parseTarget(std::string_view json);
+std::string targetToJson(const Target& target, bool pretty = true);
+
+/// Reads a built-in name or the vendor's target string; nothing if `text` is neither.
+std::optional<Target> builtinTarget(std::string_view text);
+/// Reads `RxC`. Throws `Error`.
+Mesh parseMesh(std::string_view text);
+
+} // namespace ptoc

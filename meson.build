@@ -1,0 +1,32 @@
+project('ptoc', 'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'optimization=2', 'warning_level=2'])
+
+# Float results must not depend on whether the host can fuse a multiply with an add.
+add_project_arguments('-ffp-contract=off', '-Wno-missing-field-initializers', language: 'cpp')
+
+includes = include_directories('include', 'src')
+fmt = dependency('fmt')
+threads = dependency('threads')
+json = dependency('nlohmann_json')
+
+# Each layer declares `<layer>_dep`, which brings the layers that it may use.
+subdir('src/support')
+subdir('src/target')
+subdir('src/ir')
+subdir('src/frontend')
+subdir('src/analysis')
+subdir('src/tilelib')
+subdir('src/passes')
+subdir('src/checker')
+subdir('src/backend')
+subdir('src/interp')
+subdir('src/sim')
+subdir('src/driver')
+
+if get_option('tests')
+  subdir('tests')
+endif
+subdir('bench')
