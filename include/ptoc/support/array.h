@@ -4,6 +4,7 @@
 #include "ptoc/support/dtype.h"
 
 #include <cstddef>
+#include <string>
 #include <vector>
 
 namespace ptoc {
@@ -22,5 +23,15 @@ struct Array {
 
   bool operator==(const Array&) const = default;
 };
+
+/// `[2, 3]`.
+std::string formatShape(const std::vector<int64_t>& shape);
+/// The bytes of an array, or nothing if they pass `limits::kSize`.
+std::optional<int64_t> byteCount(DType dtype, const std::vector<int64_t>& shape);
+
+/// How a number from outside becomes an element. A float rounds once, and needs a float dtype.
+ElementBits importFloat(DType dtype, double value);
+/// Nothing unless `dtype` holds `value` exactly.
+std::optional<ElementBits> importInteger(DType dtype, int64_t value);
 
 } // namespace ptoc

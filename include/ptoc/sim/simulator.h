@@ -1,0 +1,64 @@
+// The simulator. It sees only assembly text, so that it can judge the compiler.
+#pragma once
+
+#include "ptoc/sim/report.h"
+#include "ptoc/support/launch.h"
+#include "ptoc/support/limits.h"
+
+#include <functional>
+#include <memory>
+
+namespace ptoc::sim {
+
+struct Code;
+
+/// An assembly file, decoded. It never changes, so several threads may simulate it at once.
+struct Program {
+  Signature signature;
+  Target target;
+  /// The path that `.file` gives; empty without one.
+  std::string sourceFile;
+  std::string text;
+  std::shared_ptr<const Code> code;
+};
+
+/// Throws `Error` (rejected) at the line of `text` that is malformed.
+Program readAssembly(std::string text);
+
+struct TraceOptions {
+  CoreSet cores = ~CoreSet{0};
+  /// Only what overlaps the cycles `[from, to)` is kept.
+  int64_t from = 0;
+  int64_t to = INT64_MAX;
+  /// Past this many events, the window is shortened.
+  int64_t maxEvents = 500'000;
+};
+
+struct Options {
+  /// Gives the same cycles and faults, but computes only the values that a scalar load depends on, prints
+  /// nothing and returns no tensors. Bind its inputs with `Fill::OnDemand`.
+  bool timingOnly = false;
+  /// Delays cores and lands each command at a random legal moment.
+  std::optional<uint64_t> jitter;
+  int64_t maxSteps = limits::kSteps;
+  bool findFirstNan = false;
+  /// Overrides the target's `shared_links` with true.
+  bool sharedLinks = false;
+  std::optional<TraceOptions> trace;
+  /// Receives each `su.print`, without a final newline.
+  std::function<void(int core, const std::string& text)> print;
+  /// Called many times a second with the steps done and the current cycle. It may throw to stop the run.
+  std::function<void(int64_t steps, int64_t cycle)> progress;
+};
+
+struct Result {
+  /// In the signature's order. An `in` tensor has its shape and no bytes.
+  std::vector<Array> tensors;
+  Report report;
+};
+
+/// Throws `Error`: a fault, or rejected past a limit. Its place and those of its notes are in
+/// `Diagnostic::file`, which is `sourceFile`; where that is empty they are lines of the assembly.
+Result simulate(const Program& program, const Launch& launch, const Options& options = {});
+
+} // namespace ptoc::sim

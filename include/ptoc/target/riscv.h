@@ -1,0 +1,19 @@
+// Facts about the scalar core's instruction set that both the back end and the simulator need.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace ptoc {
+
+/// The number of instructions that the GNU assembler expands `li rd, value` to on RV64.
+constexpr int loadImmediateLength(int64_t value) {
+  const int64_t low = ((value & 0xfff) ^ 0x800) - 0x800;
+  const uint64_t high = static_cast<uint64_t>(value) - static_cast<uint64_t>(low);
+  if (value == static_cast<int32_t>(value)) // lui, addiw, or both
+    return high != 0 && low != 0 ? 2 : 1;
+  // The high part, then slli, then addi.
+  return loadImmediateLength(static_cast<int64_t>(high) >> std::countr_zero(high)) + (low != 0 ? 2 : 1);
+}
+
+} // namespace ptoc

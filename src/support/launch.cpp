@@ -1,0 +1,174 @@
+// Binds a caller's arrays and arguments to a kernel's parameters.
+#include "ptoc/support/launch.h"
+
+#include "ptoc/support/diagnostic.h"
+#include "ptoc/support/limits.h"
+#include "ptoc/support/number.h"
+
+#include <algorithm>
+#include <cstring>
+#include <fmt/core.h>
+
+namespace ptoc {
+namespace {
+
+using Scalars = std::map<std::string, int64_t>;
+
+template <class Param>
+const Param& findParam(const std::vector<Param>& params, const std::string& name, std::string_view kind) {
+  for (const Param& param : params)
+    if (param.name == name)
+      return param;
+  std::string known;
+  for (const Param& param : params)
+    known += (known.empty() ? "" : ", ") + param.name;
+  reject({}, fmt::format("the kernel has no {} '{}'; it has {}", kind, name, known.empty() ? "none" : known));
+}
+
+int64_t parseArgument(const ScalarParam& param, const std::string& text) {
+  const std::optional<int64_t> integer =
+      text == "true" || text == "false" ? std::optional<int64_t>(text == "true") : readInteger(text);
+  const auto refuse = [&](std::string_view expected) {
+    reject({}, fmt::format("argument '{}' must be {}, not '{}'", param.name, expected, text));
+  };
+  if (param.kind == ScalarParam::Kind::F32) {
+    const std::optional<double> real = readFloat(text);
+    if (!real && !integer)
+      refuse("a number");
+    return real ? encodeFloat(DType::F32, *real) : encodeInt(DType::F32, *integer);
+  }
+  if (!integer)
+    refuse("a 64-bit integer");
+  if (param.kind == ScalarParam::Kind::Size && (*integer < 0 || *integer > limits::kSize))
+    refuse(fmt::format("a size from 0 to the limit of {}", limits::kSize));
+  return *integer;
+}
+
+/// The declared shape, with the values of the run-time sizes that are known.
+std::string describeDims(const TensorParam& tensor, const Scalars& scalars) {
+  std::string text;
+  for (const Dim& dim : tensor.dims) {
+    const auto known = scalars.find(dim.name);
+    text += text.empty() ? "" : ", ";
+    text += dim.name.empty() ? std::to_string(dim.value) : dim.name;
+    text += known == scalars.end() ? "" : fmt::format(" = {}", known->second);
+  }
+  return "[" + text + "]";
+}
+
+/// Checks an array's shape, and learns from it the run-time sizes that are still unknown.
+void matchShape(const TensorParam& tensor, const Array& array, Scalars& scalars) {
+  bool matches = array.shape.size() == tensor.dims.size();
+  for (size_t axis = 0; matches && axis < tensor.dims.size(); ++axis) {
+    const Dim& dim = tensor.dims[axis];
+    const int64_t given = array.shape[axis];
+    matches = given == (dim.name.empty() ? dim.value : scalars.try_emplace(dim.name, given).first->second);
+  }
+  if (!matches)
+    reject({}, fmt::format("the array for '{}' has shape {}, but the kernel declares {}", tensor.name,
+                           formatShape(array.shape), describeDims(tensor, scalars)));
+  if (byteCount(array.dtype, array.shape) != static_cast<int64_t>(array.bytes.size()))
+    reject({}, fmt::format("the array for '{}' has {} bytes, which does not fit {}{}", tensor.name,
+                           array.bytes.size(), nameOf(array.dtype), formatShape(array.shape)));
+}
+
+Array convert(const TensorParam& tensor, Array array) {
+  if (array.dtype == tensor.dtype)
+    return array;
+  if (isFloat(array.dtype) && !isFloat(tensor.dtype))
+    reject({}, fmt::format("the array for '{}' holds floats, but the tensor is {}", tensor.name,
+                           nameOf(tensor.dtype)));
+  Array result = Array::zeros(tensor.dtype, array.shape);
+  for (int64_t i = 0, count = array.size(); i < count; ++i) {
+    const double value = array.get(i);
+    if (!isFloat(array.dtype) && !importInteger(tensor.dtype, static_cast<int64_t>(value)))
+      reject({}, fmt::format("the array for '{}' holds {}, which does not fit {}", tensor.name, value,
+                             nameOf(tensor.dtype)));
+    result.set(i, value);
+  }
+  return result;
+}
+
+int64_t valueOf(const std::string& name, const Scalars& scalars) {
+  const auto found = scalars.find(name);
+  if (found == scalars.end())
+    reject({}, fmt::format("no value for '{0}'; give one with --arg {0}=VALUE", name));
+  return found->second;
+}
+
+std::vector<int64_t> shapeOf(const TensorParam& tensor, const Scalars& scalars) {
+  std::vector<int64_t> shape;
+  shape.reserve(tensor.dims.size());
+  for (const Dim& dim : tensor.dims)
+    shape.push_back(dim.name.empty() ? dim.value : valueOf(dim.name, scalars));
+  if (!byteCount(tensor.dtype, shape))
+    reject({}, fmt::format("tensor '{}' of shape {} passes the limit of {} bytes", tensor.name,
+                           formatShape(shape), limits::kSize));
+  return shape;
+}
+
+void requireSource(const TensorParam& tensor, std::optional<uint64_t> seed) {
+  if (tensor.intent != Intent::Out && !seed)
+    reject({}, fmt::format("no array for input '{0}'; give one with --in {0}=FILE.npy, or use --seed N",
+                           tensor.name));
+}
+
+} // namespace
+
+void checkTensorBytes(const Signature& signature, Mesh mesh, const Launch& launch,
+                      const std::vector<bool>& counted) {
+  int64_t total = 0;
+  for (size_t i = 0; i < signature.tensors.size(); ++i) {
+    const TensorParam& tensor = signature.tensors[i];
+    if (!counted[i])
+      continue;
+    const int replicas =
+        (tensor.placement.rowAxis < 0 ? mesh.rows : 1) * (tensor.placement.colAxis < 0 ? mesh.cols : 1);
+    total += byteCount(tensor.dtype, launch.tensors[i].shape).value_or(limits::kSize) * replicas;
+    if (total > limits::kTensorBytes)
+      reject({}, fmt::format("with '{}' the tensors take {} bytes, replicas included, which passes the limit "
+                             "of {} for one run",
+                             tensor.name, total, limits::kTensorBytes));
+  }
+}
+
+Array defaultContents(const Signature& signature, const Launch& launch, size_t tensor) {
+  const TensorParam& param = signature.tensors[tensor];
+  const std::vector<int64_t>& shape = launch.tensors[tensor].shape;
+  requireSource(param, launch.seed);
+  return param.intent == Intent::Out ? Array::zeros(param.dtype, shape)
+                                     : seededArray(param.dtype, shape, *launch.seed, tensor);
+}
+
+Launch bindInputs(const Signature& signature, Mesh mesh, Inputs inputs, Fill fill) {
+  Scalars scalars;
+  for (const auto& [name, text] : inputs.args)
+    scalars[name] = parseArgument(findParam(signature.scalars, name, "argument"), text);
+  for (const auto& [name, array] : inputs.arrays) {
+    const TensorParam& tensor = findParam(signature.tensors, name, "tensor");
+    if (tensor.intent == Intent::Out)
+      reject({}, fmt::format("'{}' is an out tensor, which starts as zeros and takes no array", name));
+    matchShape(tensor, array, scalars);
+  }
+
+  Launch launch{.seed = inputs.seed};
+  for (const TensorParam& tensor : signature.tensors) {
+    if (fill == Fill::Now && !inputs.arrays.contains(tensor.name))
+      requireSource(tensor, inputs.seed);
+    launch.tensors.push_back({tensor.dtype, shapeOf(tensor, scalars), {}});
+  }
+  for (const ScalarParam& param : signature.scalars)
+    launch.scalars.push_back(valueOf(param.name, scalars));
+  checkTensorBytes(signature, mesh, launch, std::vector<bool>(launch.tensors.size(), fill == Fill::Now));
+
+  for (size_t i = 0; i < launch.tensors.size(); ++i) {
+    const TensorParam& tensor = signature.tensors[i];
+    if (const auto given = inputs.arrays.find(tensor.name); given != inputs.arrays.end())
+      launch.tensors[i] = convert(tensor, std::move(given->second));
+    else if (fill == Fill::Now)
+      launch.tensors[i] = defaultContents(signature, launch, i);
+  }
+  return launch;
+}
+
+} // namespace ptoc

@@ -1,0 +1,285 @@
+// NumPy's `.npy` format: a magic string, a version, a Python dictionary, then the elements.
+#include "ptoc/support/npy.h"
+
+#include "ptoc/support/diagnostic.h"
+#include "ptoc/support/number.h"
+
+#include <algorithm>
+#include <cstring>
+#include <fmt/core.h>
+
+namespace ptoc {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kMaxRank = 64;
+
+struct Header {
+  std::string_view descr;
+  bool fortranOrder = false;
+  std::vector<int64_t> shape;
+};
+
+/// Reads the dictionary, as much of Python as NumPy writes.
+class HeaderParser {
+public:
+  explicit HeaderParser(std::string_view text) : rest_(text) {}
+
+  Header parse() {
+    Header header;
+    unsigned seen = 0;
+    expect("{");
+    while (!accept("}")) {
+      const std::string_view key = string();
+      expect(":");
+      if (key == "descr") {
+        if (accept("["))
+          reject({}, "the array has a structured dtype; save a plain array of numbers");
+        header.descr = string();
+        seen |= 1U;
+      } else if (key == "fortran_order") {
+        header.fortranOrder = accept("True");
+        require(header.fortranOrder || accept("False"));
+        seen |= 2U;
+      } else {
+        require(key == "shape");
+        header.shape = tuple();
+        seen |= 4U;
+      }
+      accept(",");
+    }
+    require(seen == 7U);
+    return header;
+  }
+
+private:
+  static void require(bool holds) {
+    if (!holds)
+      reject({}, "the .npy header is malformed");
+  }
+  std::string_view take(size_t count) {
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+  bool accept(std::string_view token) {
+    take(rest_.find_first_not_of(" \t\r\n"));
+    return rest_.starts_with(token) && !take(token.size()).empty();
+  }
+  void expect(std::string_view token) { require(accept(token)); }
+
+  std::string_view string() {
+    const std::string_view quote = accept("'") ? "'" : "\"";
+    require(quote == "'" || accept(quote));
+    const std::string_view text = take(rest_.find(quote));
+    expect(quote);
+    return text;
+  }
+
+  std::vector<int64_t> tuple() {
+    std::vector<int64_t> items;
+    expect("(");
+    while (!accept(")")) {
+      const std::optional<int64_t> item = readInteger(take(rest_.find_first_not_of("0123456789")));
+      require(item && items.size() < kMaxRank);
+      items.push_back(*item);
+      accept("L"); // Python 2 marked long integers.
+      accept(",");
+    }
+    return items;
+  }
+
+  std::string_view rest_;
+};
+
+/// How the file stores an element.
+struct Stored {
+  enum class Kind : uint8_t { Float, Bfloat, Signed, Unsigned, Bool };
+
+  Kind kind = Kind::Float;
+  int64_t size = 0;
+  bool bigEndian = false;
+
+  bool isFloat() const { return kind == Kind::Float || kind == Kind::Bfloat; }
+};
+
+Stored parseDescr(std::string_view descr) {
+  using Kind = Stored::Kind;
+  const bool big = descr.starts_with('>');
+  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  if (code == "f2" || code == "f4" || code == "f8")
+    return {Kind::Float, code[1] - '0', big};
+  if (code == "V2" || code == "bfloat16")
+    return {Kind::Bfloat, 2, big};
+  if (code == "b1" || code == "?")
+    return {Kind::Bool, 1, big};
+  if (code.size() == 2 && (code[0] == 'i' || code[0] == 'u') && code.find_first_of("1248") == 1)
+    return {code[0] == 'i' ? Kind::Signed : Kind::Unsigned, code[1] - '0', big};
+  reject({},
+         fmt::format("the array's dtype '{}' is not supported; use float16, float32, float64, bfloat16, an "
+                     "integer type or bool",
+                     descr.substr(0, 40)));
+}
+
+template <class Bits>
+Bits loadBits(const char* at, bool bigEndian) {
+  Bits bits = 0;
+  std::memcpy(&bits, at, sizeof bits);
+  return bigEndian ? static_cast<Bits>(__builtin_bswap64(bits) >> (64 - 8 * sizeof bits)) : bits;
+}
+
+ElementBits convertInteger(Stored stored, uint64_t bits, DType dtype) {
+  // Past this, uint16 could as well hold the bits of bfloat16 values.
+  constexpr uint64_t kPlainlyAnInteger = 256;
+  if (stored.kind == Stored::Kind::Unsigned && stored.size == 2 && dtype == DType::Bf16 &&
+      bits > kPlainlyAnInteger)
+    reject({}, "a uint16 array is ambiguous for a bf16 tensor; save array.view('V2') for raw bits, or "
+               "array.astype('float32') for values");
+  const int64_t unused = 64 - 8 * stored.size;
+  const bool isSigned = stored.kind == Stored::Kind::Signed;
+  const int64_t value = isSigned                            ? static_cast<int64_t>(bits << unused) >> unused
+                        : stored.kind == Stored::Kind::Bool ? int64_t{bits != 0}
+                                                            : static_cast<int64_t>(bits);
+  const std::optional<ElementBits> element = importInteger(dtype, value);
+  if (!element || (!isSigned && value < 0))
+    reject({}, fmt::format("the array holds {}, which does not fit {}",
+                           isSigned ? std::to_string(value) : std::to_string(bits), nameOf(dtype)));
+  return *element;
+}
+
+ElementBits narrowFloat(float value, DType dtype) {
+  return dtype == DType::F32    ? std::bit_cast<uint32_t>(value)
+         : dtype == DType::Bf16 ? toBf16(value)
+                                : toF16(value);
+}
+
+template <class Bits>
+ElementBits convertElement(Stored stored, Bits bits, DType dtype) {
+  if (stored.isFloat()) {
+    if constexpr (sizeof bits == 8)
+      return importFloat(dtype, std::bit_cast<double>(bits));
+    if constexpr (sizeof bits == 4)
+      return narrowFloat(std::bit_cast<float>(bits), dtype);
+    if constexpr (sizeof bits == 2)
+      return narrowFloat(stored.kind == Stored::Kind::Bfloat ? fromBf16(bits) : fromF16(bits), dtype);
+  }
+  return convertInteger(stored, bits, dtype);
+}
+
+template <class Bits, class Element>
+void convertTo(Stored stored, const char* data, Array& array) {
+  const DType dtype = array.dtype;
+  std::byte* const out = array.bytes.data();
+  for (int64_t i = 0, count = array.size(); i < count; ++i) {
+    const auto element = static_cast<Element>(
+        convertElement(stored, loadBits<Bits>(data + i * sizeof(Bits), stored.bigEndian), dtype));
+    std::memcpy(out + i * sizeof element, &element, sizeof element);
+  }
+}
+
+template <class Bits>
+void convertAll(Stored stored, const char* data, Array& array) {
+  const int64_t size = sizeOf(array.dtype);
+  (size == 4   ? convertTo<Bits, uint32_t>
+   : size == 2 ? convertTo<Bits, uint16_t>
+               : convertTo<Bits, uint8_t>)(stored, data, array);
+}
+
+/// Reorders elements that were stored with the first axis fastest.
+Array fromFortranOrder(const Array& stored) {
+  Array array = Array::zeros(stored.dtype, stored.shape);
+  const int64_t size = sizeOf(array.dtype);
+  for (int64_t from = 0, count = array.size(); from < count; ++from) {
+    int64_t to = 0, rest = from;
+    for (const int64_t length : array.shape) {
+      to = to * length + rest % length;
+      rest /= length;
+    }
+    std::memcpy(&array.bytes[to * size], &stored.bytes[from * size], size);
+  }
+  return array;
+}
+
+/// Removes everything before the elements from `bytes`.
+Header takeHeader(std::string_view& bytes) {
+  if (!bytes.starts_with(kMagic))
+    reject({}, bytes.starts_with("PK") ? "this is a .npz archive; save each array with numpy.save"
+                                       : "this is not a .npy file");
+  const auto take = [&](size_t count) {
+    if (bytes.size() < count)
+      reject({}, "the .npy file ends inside its header");
+    const std::string_view taken = bytes.substr(0, count);
+    bytes.remove_prefix(count);
+    return taken;
+  };
+  const int version = static_cast<uint8_t>(take(kMagic.size() + 2)[kMagic.size()]);
+  if (version < 1 || version > 3)
+    reject({}, fmt::format("the .npy version is {}; 1 to 3 are supported", version));
+  const size_t length =
+      version == 1 ? loadBits<uint16_t>(take(2).data(), false) : loadBits<uint32_t>(take(4).data(), false);
+  return HeaderParser(take(length)).parse();
+}
+
+std::string_view descrOf(DType dtype) {
+  switch (dtype) {
+  case DType::F32:
+  case DType::Bf16: return "<f4";
+  case DType::F16: return "<f2";
+  case DType::I32: return "<i4";
+  case DType::I8: return "|i1";
+  case DType::Bool: return "|b1";
+  }
+  return {};
+}
+
+} // namespace
+
+Array parseNpy(std::string_view bytes, DType dtype) {
+  const Header header = takeHeader(bytes);
+  const Stored stored = parseDescr(header.descr);
+  const std::optional<int64_t> count = byteCount(DType::I8, header.shape);
+  if (!count || *count * stored.size != static_cast<int64_t>(bytes.size()))
+    reject({}, fmt::format("the .npy file has {} bytes of data, which does not fit shape {} of '{}'",
+                           bytes.size(), formatShape(header.shape), header.descr));
+  if (stored.isFloat() && !isFloat(dtype))
+    reject({},
+           fmt::format("the array holds floats ('{}'), but the tensor is {}", header.descr, nameOf(dtype)));
+
+  Array array = Array::zeros(dtype, header.shape);
+  (stored.size == 8   ? convertAll<uint64_t>
+   : stored.size == 4 ? convertAll<uint32_t>
+   : stored.size == 2 ? convertAll<uint16_t>
+                      : convertAll<uint8_t>)(stored, bytes.data(), array);
+  if (header.fortranOrder)
+    return fromFortranOrder(array);
+  return array;
+}
+
+std::string toNpy(const Array& array) {
+  constexpr int64_t kHeaderAlignment = 64, kPrefixBytes = 10;
+  std::string lengths;
+  for (const int64_t length : array.shape)
+    lengths += fmt::format("{}, ", length);
+  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}",
+                                   descrOf(array.dtype), lengths);
+  header.resize(
+      roundUp(static_cast<int64_t>(header.size()) + kPrefixBytes + 1, kHeaderAlignment) - kPrefixBytes, ' ');
+  header.back() = '\n';
+
+  std::string file(kMagic);
+  file += {1, 0, static_cast<char>(header.size() & 0xffU), static_cast<char>(header.size() >> 8)};
+  file += header;
+  const auto* data = reinterpret_cast<const char*>(array.bytes.data());
+  if (array.dtype != DType::Bf16) {
+    file.append(data, array.bytes.size());
+    return file;
+  }
+  // A bf16 is the upper half of its float32.
+  const size_t start = file.size();
+  file.resize(start + 2 * array.bytes.size());
+  for (size_t i = 0; i < array.bytes.size(); i += 2)
+    std::memcpy(&file[start + 2 * i + 2], data + i, 2);
+  return file;
+}
+
+} // namespace ptoc

@@ -1,0 +1,56 @@
+// Seeded inputs. Only integer arithmetic and exact scaling are used, so every host gives the same bits.
+#include "ptoc/support/launch.h"
+#include "ptoc/support/random.h"
+
+#include <cstring>
+
+namespace ptoc {
+namespace {
+
+/// A binomial of 40 coins, smoothed by a uniform between its steps: mean 0, variance 1, out to 6.4 sigma.
+float normal(uint64_t bits) {
+  constexpr int kUniformBits = 24;
+  constexpr uint64_t kUniformMask = (uint64_t{1} << kUniformBits) - 1;
+  constexpr float kScale = 0.31491833F * 0x1p-24F; // 1 / sqrt(40 / 4 + 1 / 12)
+  // The baseline x86-64 has no instruction for `std::popcount`, and a call would take most of the time.
+  uint64_t coins = bits >> kUniformBits;
+  coins -= (coins >> 1) & 0x5555555555U;
+  coins = (coins & 0x3333333333U) + ((coins >> 2) & 0x3333333333U);
+  const uint64_t heads = (((coins + (coins >> 4)) & 0x0f0f0f0f0fU) * 0x0101010101010101U) >> 56;
+  const auto sum = static_cast<int32_t>(heads << kUniformBits | (bits & kUniformMask));
+  return static_cast<float>(sum - (41 << (kUniformBits - 1))) * kScale;
+}
+
+template <class Make>
+void generate(Array& array, SplitMix random, Make make) {
+  using Element = decltype(make(0));
+  std::byte* const end = array.bytes.data() + array.bytes.size();
+  for (std::byte* at = array.bytes.data(); at != end; at += sizeof(Element)) {
+    const Element element = make(random.next());
+    std::memcpy(at, &element, sizeof element);
+  }
+}
+
+} // namespace
+
+Array seededArray(DType dtype, std::vector<int64_t> shape, uint64_t seed, uint64_t stream) {
+  Array array = Array::zeros(dtype, std::move(shape));
+  const SplitMix random(SplitMix(SplitMix(seed).next() + stream).next());
+  switch (dtype) {
+  case DType::F32: generate(array, random, [](uint64_t bits) { return normal(bits); }); break;
+  case DType::Bf16: generate(array, random, [](uint64_t bits) { return toBf16(normal(bits)); }); break;
+  case DType::F16: generate(array, random, [](uint64_t bits) { return toF16(normal(bits)); }); break;
+  case DType::I32:
+    generate(array, random, [](uint64_t bits) { return static_cast<int32_t>(1 + bits % 7); });
+    break;
+  case DType::I8:
+    generate(array, random, [](uint64_t bits) { return static_cast<int8_t>(1 + bits % 7); });
+    break;
+  case DType::Bool:
+    generate(array, random, [](uint64_t bits) { return static_cast<uint8_t>(bits % 2); });
+    break;
+  }
+  return array;
+}
+
+} // namespace ptoc

@@ -1,0 +1,309 @@
+// Reads and writes a target description. `describe` lists the keys once, for both directions.
+#include "ptoc/support/diagnostic.h"
+#include "ptoc/target/target.h"
+
+#include <algorithm>
+#include <bit>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace ptoc {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int64_t kVersion = 1;
+constexpr size_t kMaxTextBytes = size_t{1} << 16;
+constexpr int kMaxDepth = 8;
+
+struct Range {
+  int64_t low = 0;
+  int64_t high = 0;
+  bool powerOfTwo = false;
+};
+constexpr Range kLatency{0, 1'000'000};
+constexpr Range kRate{1, int64_t{1} << 30};
+constexpr Range kCount{1, 4096};
+
+[[noreturn]] void rejectKey(std::string_view key, std::string_view problem) {
+  reject({}, fmt::format("target key '{}' {}", key, problem));
+}
+
+/// One JSON object, which is either being read into a target or written from one.
+class Section {
+public:
+  Section(Json& json, std::string path, bool reading)
+      : json_(json), path_(std::move(path)), reading_(reading) {
+    if (reading_ && !json_.is_object())
+      rejectKey(path_, "must be an object");
+  }
+
+  template <class Integer>
+  void number(std::string_view key, Integer& value, Range range) {
+    const Json& json = field(key, value);
+    const bool fits =
+        json.is_number_unsigned() ? json.get<uint64_t>() <= INT64_MAX : json.is_number_integer();
+    const int64_t given = fits ? json.get<int64_t>() : -1;
+    if (reading_ && (given < range.low || given > range.high ||
+                     (range.powerOfTwo && !std::has_single_bit(static_cast<uint64_t>(given)))))
+      rejectKey(pathTo(key),
+                range.low == range.high
+                    ? fmt::format("must be {}", range.low)
+                    : fmt::format("must be {} from {} to {}",
+                                  range.powerOfTwo ? "a power of two" : "an integer", range.low, range.high));
+    value = static_cast<Integer>(given);
+  }
+
+  void flag(std::string_view key, bool& value) {
+    const Json& json = field(key, value);
+    if (!json.is_boolean())
+      rejectKey(pathTo(key), "must be true or false");
+    value = json.get<bool>();
+  }
+
+  void text(std::string_view key, std::string& value) {
+    const Json& json = field(key, value);
+    if (!json.is_string())
+      rejectKey(pathTo(key), "must be a string");
+    value = json.get<std::string>();
+  }
+
+  template <class Enum>
+  void name(std::string_view key, Enum& value) {
+    std::string spelling(nameOf(value));
+    text(key, spelling);
+    if (const std::optional<Enum> parsed = parseName<Enum>(spelling)) {
+      value = *parsed;
+      return;
+    }
+    std::string choices;
+    for (const std::string_view choice : kNames<Enum>)
+      if (choice != nameOf(Space::Reg))
+        choices += fmt::format("{}{}", choices.empty() ? "" : ", ", choice);
+    rejectKey(pathTo(key), fmt::format("is '{}', which is not one of {}", spelling, choices));
+  }
+
+  template <class Body>
+  void section(std::string_view key, Body body) {
+    Section(field(key, Json::object()), pathTo(key), reading_).visit(body);
+  }
+
+  template <class Item, class Body>
+  void list(std::string_view key, std::vector<Item>& items, Body body) {
+    Json& json = field(key, Json(items.size(), Json::object()));
+    if (!json.is_array())
+      rejectKey(pathTo(key), "must be an array");
+    items.resize(json.size());
+    for (size_t i = 0; i < items.size(); ++i)
+      Section(json[i], fmt::format("{}[{}]", pathTo(key), i), reading_).visit([&](Section& item) {
+        body(item, items[i]);
+      });
+  }
+
+  /// Runs `body`, then refuses the keys that it did not ask for.
+  template <class Body>
+  void visit(Body body) {
+    body(*this);
+    for (const auto& item : json_.items())
+      if (std::find(known_.begin(), known_.end(), item.key()) == known_.end())
+        rejectKey(pathTo(item.key()), "is unknown");
+  }
+
+private:
+  /// The value at `key`, which a writer first sets to `current`.
+  Json& field(std::string_view key, Json current) {
+    const std::string name(key);
+    known_.push_back(key);
+    if (!reading_)
+      json_[name] = std::move(current);
+    else if (!json_.contains(name))
+      rejectKey(pathTo(key), "is missing" + misspelling(key));
+    return json_[name];
+  }
+
+  /// Points at a key that may be a misspelling of the missing one.
+  std::string misspelling(std::string_view key) const {
+    const size_t half = (key.size() + 1) / 2;
+    for (const auto& item : json_.items()) {
+      const std::string_view other = item.key();
+      if (std::find(known_.begin(), known_.end(), other) == known_.end() &&
+          (other.starts_with(key.substr(0, half)) || other.ends_with(key.substr(key.size() - half))))
+        return fmt::format(" (the nearest is '{}')", other);
+    }
+    return "";
+  }
+
+  std::string pathTo(std::string_view key) const {
+    return fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key);
+  }
+
+  Json& json_;
+  std::string path_;
+  bool reading_;
+  std::vector<std::string_view> known_;
+};
+
+void describeMemories(Section& memories, Target& target) {
+  for (size_t i = 0; i < target.memories.size(); ++i)
+    memories.section(kNames<Space>[i], [&](Section& memory) {
+      const int sizeBits = static_cast<Space>(i) == Space::Dram ? 44 : 30;
+      memory.number("bytes", target.memories[i].bytes, {1, int64_t{1} << sizeBits});
+      memory.number("alignment", target.memories[i].alignment, {8, int64_t{1} << 20, true});
+    });
+}
+
+void describeRoute(Section& section, Route& route) {
+  section.name("kind", route.kind);
+  section.name("from", route.from);
+  section.name("to", route.to);
+  section.name("unit", route.unit);
+  section.number("latency", route.cost.latency, kLatency);
+  section.number("bytes_per_cycle", route.cost.bytesPerCycle, kRate);
+}
+
+void describeTensorCore(Section& section, TensorCore& core) {
+  section.number("latency", core.latency, kLatency);
+  section.number("m", core.m, kCount);
+  section.number("n", core.n, kCount);
+  section.number("k", core.k, kCount);
+  section.number("min_steps", core.minSteps, kCount);
+}
+
+void describeVector(Section& section, VectorUnit& vector) {
+  section.number("latency", vector.latency, kLatency);
+  section.number("granule", vector.granule, kCount);
+  section.number("throughput", vector.throughput, kRate);
+  section.number("registers", vector.registers, {8, 256});
+  section.section("weights", [&](Section& weights) {
+    for (size_t i = 0; i < vector.weights.size(); ++i)
+      weights.number(kNames<VectorWork>[i], vector.weights[i], {0, 1000});
+  });
+}
+
+void describe(Section& root, Target& target) {
+  int64_t version = kVersion;
+  root.number("version", version, {kVersion, kVersion});
+  root.text("name", target.name);
+  root.section("mesh", [&](Section& mesh) {
+    mesh.number("rows", target.mesh.rows, {1, Mesh::kMaxCores});
+    mesh.number("cols", target.mesh.cols, {1, Mesh::kMaxCores});
+  });
+  root.section("memories", [&](Section& memories) { describeMemories(memories, target); });
+  root.number("block", target.block, {8, 256, true});
+  root.list("routes", target.routes, describeRoute);
+  root.section("engines", [&](Section& engines) {
+    for (size_t i = 0; i < target.engines.size(); ++i)
+      engines.name(kNames<Unit>[i], target.engines[i]);
+  });
+  root.number("queue_depth", target.queueDepth, kCount);
+  root.section("tensor_core", [&](Section& section) { describeTensorCore(section, target.tensorCore); });
+  root.section("vector", [&](Section& section) { describeVector(section, target.vector); });
+  root.number("scalar_cycles", target.scalarCycles, {1, kLatency.high});
+  root.number("barrier_cycles", target.barrierCycles, kLatency);
+  root.number("registers_per_line", target.registersPerLine, {8, 31});
+  root.flag("shared_links", target.sharedLinks);
+}
+
+void checkRoute(const Target& target, size_t index) {
+  const Route& route = target.routes[index];
+  const auto require = [&](bool holds, std::string_view key, std::string_view problem) {
+    if (!holds)
+      rejectKey(fmt::format("routes[{}]{}", index, key), problem);
+  };
+  require(route.from == Space::Dram || route.from == Space::Rsram, ".from", "must be dram or rsram");
+  require(route.to != Space::Reg, ".to", "must be a memory");
+  require(route.to != Space::Dram || (route.kind == Transfer::Copy && route.from == Space::Rsram), ".to",
+          "may be dram only for a copy from rsram");
+  require(route.kind != Transfer::Transpose || (route.from == Space::Rsram && route.to == Space::Rsram),
+          ".kind", "may be transpose only within rsram");
+  require(route.unit != Unit::Tc && route.unit != Unit::Vector, ".unit", "must be a unit that moves data");
+  require(target.route(route.kind, route.from, route.to) == &route, "", "repeats an earlier route");
+}
+
+/// The compiler can stage every other transfer through RSRAM with these.
+void checkEssentialRoutes(const Target& target) {
+  const auto require = [&](Transfer kind, Space from, Space to) {
+    if (target.route(kind, from, to) == nullptr)
+      rejectKey("routes", fmt::format("lacks a {} from {} to {}, which the compiler needs", nameOf(kind),
+                                      nameOf(from), nameOf(to)));
+  };
+  require(Transfer::Copy, Space::Dram, Space::Rsram);
+  for (const Space to : {Space::Dram, Space::Rsram, Space::Asram, Space::Wsram})
+    require(Transfer::Copy, Space::Rsram, to);
+  for (const Transfer kind : {Transfer::RowMulticast, Transfer::ColumnMulticast, Transfer::Transpose})
+    require(kind, Space::Rsram, Space::Rsram);
+}
+
+void checkConsistency(const Target& target) {
+  if (target.mesh.cores() > Mesh::kMaxCores)
+    rejectKey("mesh", fmt::format("has {} cores; the most is {}", target.mesh.cores(), Mesh::kMaxCores));
+  for (size_t i = 0; i < target.routes.size(); ++i)
+    checkRoute(target, i);
+  checkEssentialRoutes(target);
+  for (const Unit unit : kUnits) {
+    const Unit engine = target.engineOf(unit);
+    const std::string key = fmt::format("engines.{}", nameOf(unit));
+    if (target.engineOf(engine) != engine)
+      rejectKey(key, fmt::format("names {}, which has no engine of its own", nameOf(engine)));
+    if ((unit == Unit::Vector) != (engine == Unit::Vector))
+      rejectKey(key, "shares the vector unit's engine, which has no queue");
+  }
+}
+
+[[noreturn]] void rejectSyntax(std::string_view text, size_t offset, std::string_view what) {
+  const std::string_view before = text.substr(0, offset);
+  const size_t lineStart = before.rfind('\n') + 1;
+  const SourceLoc loc{static_cast<uint32_t>(std::count(before.begin(), before.end(), '\n') + 1),
+                      static_cast<uint32_t>(before.size() - lineStart + 1), 1};
+  // The library's message starts with its own code and position.
+  const size_t detail = what.find(": ");
+  reject(loc,
+         fmt::format("the target is not valid JSON: {}", what.substr(detail == what.npos ? 0 : detail + 2)));
+}
+
+Json parseJson(std::string_view text) {
+  if (text.size() > kMaxTextBytes)
+    reject({}, fmt::format("the target is longer than the limit of {} bytes", kMaxTextBytes));
+  std::vector<std::vector<Json>> keys(kMaxDepth + 2);
+  const auto watch = [&](int depth, Json::parse_event_t event, Json& value) {
+    if (depth > kMaxDepth)
+      reject({}, fmt::format("the target is nested deeper than the limit of {}", kMaxDepth));
+    if (event == Json::parse_event_t::object_start)
+      keys[depth + 1].clear();
+    if (event == Json::parse_event_t::key) {
+      if (std::find(keys[depth].begin(), keys[depth].end(), value) != keys[depth].end())
+        rejectKey(value.get<std::string>(), "is given twice");
+      keys[depth].push_back(value);
+    }
+    return true;
+  };
+  try {
+    return Json::parse(text, watch);
+  } catch (const Json::parse_error& error) {
+    rejectSyntax(text, error.byte - 1, error.what());
+  } catch (const Json::exception& error) {
+    rejectSyntax(text, 0, error.what());
+  }
+}
+
+} // namespace
+
+Target parseTarget(std::string_view text) {
+  Json json = parseJson(text);
+  if (!json.is_object())
+    reject({}, "a target must be a JSON object");
+  Target target;
+  Section(json, "", true).visit([&](Section& root) { describe(root, target); });
+  checkConsistency(target);
+  return target;
+}
+
+std::string targetToJson(const Target& target, bool pretty) {
+  Json json = Json::object();
+  Target copy = target;
+  Section root(json, "", false);
+  describe(root, copy);
+  return json.dump(pretty ? 2 : -1, ' ', false, Json::error_handler_t::replace);
+}
+
+} // namespace ptoc
