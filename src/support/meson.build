@@ -1,3 +1,17 @@
+# The search is the one hot loop here, so it is optimised in every kind of build.
+packing_lib = static_library('packing',
+  files(
+    'packing/csv.cpp',
+    'packing/greedy.cpp',
+    'packing/guide.cpp',
+    'packing/pack.cpp',
+    'packing/problem.cpp',
+    'packing/search.cpp',
+    'packing/skyline.cpp',
+    'packing/validate.cpp',
+  ),
+  include_directories: includes, dependencies: [fmt], override_options: ['optimization=3'])
+
 support_lib = static_library('support',
   files(
     'array.cpp',
@@ -9,7 +23,7 @@ support_lib = static_library('support',
     'seed.cpp',
     'shard.cpp',
   ),
-  include_directories: includes, dependencies: [fmt])
+  link_whole: packing_lib, include_directories: includes, dependencies: [fmt])
 support_dep = declare_dependency(link_with: support_lib, include_directories: includes, dependencies: [fmt])
 # Turns a text file into a string literal to `#include`.
 embedded_template = files('embedded.inc.in')

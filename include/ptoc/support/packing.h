@@ -27,10 +27,23 @@ struct Result {
 };
 
 /// Budgets count the search's work, not seconds, so that every machine gives the same result.
+/// A core does about 400 million a second.
 inline constexpr int64_t kDefaultBudget = 200'000'000;
 
-/// Packs within `capacity`.
+/// The sizes and alignments of one problem may add up to this, so that no offset can overflow.
+inline constexpr int64_t kMaxTotalBytes = int64_t{1} << 60;
+
+/// Packs within `capacity`. The greedy packings that come first cost no budget.
 Result pack(std::span<const Item> items, int64_t capacity, int64_t budget = kDefaultBudget);
+
+struct Lowest {
+  Result packing;
+  /// Whether it is proven that no packing is lower.
+  bool isOptimal = false;
+};
+
+/// The lowest packing that `budget` finds.
+Lowest packLowest(std::span<const Item> items, int64_t budget = kDefaultBudget);
 
 /// The moment with the most live bytes. No packing is lower than `bytes`.
 struct Peak {
@@ -38,6 +51,8 @@ struct Peak {
   int64_t bytes = 0;
 };
 Peak peakLoad(std::span<const Item> items);
+/// The peak load, or the largest size where a buffer that is never live exceeds that.
+int64_t lowerBound(std::span<const Item> items);
 
 /// Shares no code with the search. Returns what is wrong, if anything is.
 std::optional<std::string> validate(std::span<const Item> items, std::span<const int64_t> offsets,

@@ -1,0 +1,58 @@
+// The form of a packing problem that the algorithms work on.
+#pragma once
+
+#include "ptoc/support/packing.h"
+#include "ptoc/support/terms.h"
+
+#include <algorithm>
+
+namespace ptoc::packing {
+
+/// Sections `[begin, end)`. A section is a stretch of time in which the same buffers are live.
+struct Span {
+  int begin = 0;
+  int end = 0;
+
+  int width() const { return end - begin; }
+  bool contains(int section) const { return begin <= section && section < end; }
+  bool meets(Span other) const { return begin < other.end && other.begin < end; }
+  Span hull(Span other) const { return {std::min(begin, other.begin), std::max(end, other.end)}; }
+};
+
+struct Buffer {
+  Span span;
+  int64_t size = 0;
+  int64_t alignment = 1;
+  /// Its index among the caller's items.
+  int item = 0;
+
+  /// The bytes from `offset` up to the next one that is aligned.
+  int64_t paddingAt(int64_t offset) const { return alignment == 1 ? 0 : roundUp(offset, alignment) - offset; }
+  bool isTwinOf(const Buffer& other) const {
+    return span.begin == other.span.begin && span.end == other.span.end && size == other.size &&
+           alignment == other.alignment;
+  }
+};
+
+/// Buffers of positive size and width, ordered by their first section and then by their last.
+struct Problem {
+  std::vector<Buffer> buffers;
+  int sections = 0;
+  /// The sum of the buffers' widths: what it costs to list each section's buffers.
+  int64_t cells = 0;
+};
+
+/// Algorithms that list each section's buffers leave larger problems alone.
+inline constexpr int64_t kMaxCells = 50'000'000;
+
+/// The largest number of bytes in which sizes and offsets can be counted without losing a packing.
+int64_t granuleOf(std::span<const Item> items);
+
+/// The stretches of time that no buffer joins, counted in granules. Items that occupy nothing are left out.
+std::vector<Problem> splitInTime(std::span<const Item> items, int64_t granule);
+
+/// One offset for each buffer of a problem.
+using Offsets = std::vector<int64_t>;
+int64_t heightOf(const Problem& problem, const Offsets& offsets);
+
+} // namespace ptoc::packing
