@@ -29,9 +29,31 @@ constexpr uint16_t toBf16(float value) {
   const bool isNan = (bits & 0x7fffffffU) > 0x7f800000U;
   return static_cast<uint16_t>(isNan ? (bits >> 16) | 0x40U : (bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16);
 }
-float fromF16(uint16_t bits);
+constexpr float fromF16(uint16_t bits) {
+  const uint32_t sign = uint32_t{bits & 0x8000U} << 16;
+  const uint32_t magnitude = bits & 0x7fffU;
+  if (magnitude >= 0x7c00U)
+    return std::bit_cast<float>(sign | 0x7f800000U | (magnitude & 0x3ffU) << 13);
+  if (magnitude < 0x400U)
+    return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F));
+  return std::bit_cast<float>(sign | ((magnitude << 13) + (112U << 23)));
+}
 /// Rounds to nearest even; a NaN stays one.
-uint16_t toF16(float value);
+constexpr uint16_t toF16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t sign = (bits >> 16) & 0x8000U;
+  const uint32_t magnitude = bits & 0x7fffffffU;
+  uint32_t result = 0;
+  if (magnitude > 0x7f800000U)
+    result = 0x7e00U;
+  else if (magnitude >= 0x477ff000U) // 65520, halfway past the largest finite value
+    result = 0x7c00U;
+  else if (magnitude < 0x38800000U) // Subnormal: adding 0.5 makes the host round at the right bit.
+    result = std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3f000000U;
+  else
+    result = (magnitude - (112U << 23) + 0xfffU + ((magnitude >> 13) & 1U)) >> 13;
+  return static_cast<uint16_t>(sign | result);
+}
 
 /// An element as it is stored, in the low `sizeOf(dtype)` bytes.
 using ElementBits = uint32_t;
