@@ -1,7 +1,7 @@
 // The packer against brute force, on puzzles with a known answer, and at scale.
 #include "ptoc/support/diagnostic.h"
+#include "ptoc/support/random.h"
 #include "support/packing/search.h"
-#include "support/packing/skyline.h"
 
 #include <doctest/doctest.h>
 
@@ -12,13 +12,13 @@ using Items = std::vector<Item>;
 
 class Random {
 public:
-  explicit Random(uint64_t seed) : state_(mix(seed)) {}
+  explicit Random(uint64_t seed) : bits_(seed) {}
   int64_t between(int64_t least, int64_t most) {
-    return least + static_cast<int64_t>(mix(++state_) % static_cast<uint64_t>(most - least + 1));
+    return least + static_cast<int64_t>(bits_.below(most - least + 1));
   }
 
 private:
-  uint64_t state_;
+  SplitMix bits_;
 };
 
 bool liveTogether(const Item& a, const Item& b) {

@@ -221,15 +221,27 @@ private:
     return branch(choice);
   }
 
+  /// An open run that goes on past the window is cut where the buffers that start in the window end.
   Valley levelRunFrom(int section) {
     const Level level = skyline_.level(section);
     int end = section + 1;
-    while (skyline_.isCrossed(end) && skyline_.level(end) == level)
-      ++end;
+    const auto extendTo = [&](int limit) {
+      while (end < limit && skyline_.isCrossed(end) && skyline_.level(end) == level)
+        ++end;
+      return end == limit && skyline_.isCrossed(end);
+    };
+    const int horizon = isClosed(level) ? sections_ : std::min(sections_, section + window_);
+    bool isCut = extendTo(horizon);
+    if (isCut) {
+      int reach = horizon;
+      forEachUnplacedWithin({section, sections_}, horizon,
+                            [&](int, const Buffer& buffer) { reach = std::max(reach, buffer.span.end); });
+      isCut = extendTo(reach);
+    }
     work_ += end - section;
     const Span walled{skyline_.isCrossed(section) ? section - 1 : section,
-                      skyline_.isCrossed(end) ? end + 1 : end};
-    return {{section, end}, walled, level};
+                      skyline_.isCrossed(end) && !isCut ? end + 1 : end};
+    return {{section, end}, walled, level, isCut ? horizon : end, isCut};
   }
 
   bool isValley(const Valley& run) const {
@@ -237,10 +249,11 @@ private:
            skyline_.level(run.walled.end - 1) >= run.level;
   }
 
+  /// Visits those that start before the section `startsBefore`.
   template <class Visit>
-  void forEachUnplacedWithin(Span span, Visit visit) {
+  void forEachUnplacedWithin(Span span, int startsBefore, Visit visit) {
     const int first = skyline_.firstFrom(span.begin);
-    const int last = skyline_.firstFrom(span.end);
+    const int last = skyline_.firstFrom(startsBefore);
     work_ += last - first;
     for (int index = first; index < last; ++index)
       if (buffers_[index].span.end <= span.end && !skyline_.isPlaced(index))
@@ -268,7 +281,7 @@ private:
     const int64_t floor = floorOf(valley.level);
     int64_t rise = depthOf(valley);
     int64_t smallest = kNoLimit;
-    forEachUnplacedWithin(valley.span, [&](int, const Buffer& buffer) {
+    forEachUnplacedWithin(valley.span, valley.span.end, [&](int, const Buffer& buffer) {
       if (const int64_t padding = buffer.paddingAt(floor))
         rise = std::min(rise, padding);
       else
@@ -280,10 +293,10 @@ private:
   /// Counts each section's choices into `best`, unless the valley fails or forces a move.
   Conflict survey(const Valley& valley, Choice& best) {
     const int64_t floor = floorOf(valley.level);
-    int64_t leastWaste = depthOf(valley);
+    int64_t leastWaste = valley.isCut ? 1 : depthOf(valley);
     int foundation = -1;
     std::fill_n(coverChange_.begin() + valley.span.begin, valley.span.width() + 1, 0);
-    forEachUnplacedWithin(valley.span, [&](int index, const Buffer& buffer) {
+    forEachUnplacedWithin(valley.span, valley.knownEnd, [&](int index, const Buffer& buffer) {
       const int64_t padding = buffer.paddingAt(floor);
       leastWaste = std::min(leastWaste, padding > 0 ? padding : buffer.size);
       if (padding > 0)
@@ -294,11 +307,11 @@ private:
       if (buffer.span.width() == valley.walled.width() && buffer.size % allAlignments_ == 0)
         foundation = index;
     });
-    if (foundation >= 0)
+    if (foundation >= 0 && !valley.isCut)
       return force(valley, {valley.span, openAt(floor + buffers_[foundation].size), foundation});
 
     work_ += valley.span.width();
-    for (int section = valley.span.begin, cover = 0; section < valley.span.end; ++section) {
+    for (int section = valley.span.begin, cover = 0; section < valley.knownEnd; ++section) {
       cover += coverChange_[section];
       if (cover == 0)
         return closeBareRun(valley, section, leastWaste);
@@ -316,8 +329,9 @@ private:
     do {
       if (skyline_.slack(bare.end++) < leastWaste)
         return valley.walled;
-    } while (bare.end < valley.span.end && coverChange_[bare.end] == 0);
-    return bare.width() == valley.span.width() ? flood(valley) : force(valley, {bare, valley.level + 1});
+    } while (bare.end < valley.knownEnd && coverChange_[bare.end] == 0);
+    const bool isAllBare = bare.width() == valley.span.width() && !valley.isCut;
+    return isAllBare ? flood(valley) : force(valley, {bare, valley.level + 1});
   }
 
   Conflict branch(const Choice& choice) {
@@ -328,7 +342,7 @@ private:
     pushFrame(valley, key);
     const int64_t floor = floorOf(valley.level);
     const Buffer* previous = nullptr;
-    forEachUnplacedWithin(valley.span, [&](int index, const Buffer& buffer) {
+    forEachUnplacedWithin(valley.span, choice.section + 1, [&](int index, const Buffer& buffer) {
       if (!buffer.span.contains(choice.section) || buffer.paddingAt(floor) > 0 ||
           (previous && buffer.isTwinOf(*previous)))
         return;

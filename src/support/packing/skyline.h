@@ -1,15 +1,14 @@
 // The state of a packing that is built from the bottom up, with undo.
 #pragma once
 
+#include "ptoc/support/random.h"
 #include "support/packing/problem.h"
 
 namespace ptoc::packing {
 
-/// A well-mixed function of `value` (the finaliser of SplitMix64).
+/// A well-mixed function of `value`.
 constexpr uint64_t mix(uint64_t value) {
-  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9U;
-  value = (value ^ (value >> 27)) * 0x94d049bb133111ebU;
-  return value ^ (value >> 31);
+  return SplitMix(value).next();
 }
 
 /// A section's floor, doubled, plus one if the section is closed: no buffer may rest exactly on that floor.
@@ -30,6 +29,10 @@ struct Valley {
   /// With the neighbours that an unplaced buffer reaches from it.
   Span walled;
   Level level = 0;
+  /// Every buffer that could rest on a section before this one lies within `span`.
+  int knownEnd = 0;
+  /// Whether `span` ends short of a wall, at a place that is out of the search's sight.
+  bool isCut = false;
 };
 
 /// Every unplaced buffer must go above the levels of its sections.
