@@ -1,0 +1,22 @@
+// From `.tile` text, written by hand or printed by a pass, to tile IR.
+#pragma once
+
+#include "ptoc/ir/module.h"
+
+namespace ptoc::frontend {
+
+struct Options {
+  std::string fileName = "<input>";
+  /// If absent, the mesh that printed IR names, or else `defaultMesh`.
+  std::optional<Mesh> mesh;
+  Mesh defaultMesh;
+  /// Needed where the file has several kernels.
+  std::string kernel;
+  /// Overrides of consts, as typed after `-D`.
+  std::vector<std::pair<std::string, std::string>> defines;
+};
+
+/// Throws `Error` with every error found. Only printed IR sets `Module::settings`.
+ir::Module parse(std::string_view source, const Options& options);
+
+} // namespace ptoc::frontend

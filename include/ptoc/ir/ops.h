@@ -1,0 +1,198 @@
+// Every op and attribute, described once. The parser, printer, verifier and op reference read these tables.
+#pragma once
+
+#include "ptoc/support/dtype.h"
+
+namespace ptoc::ir {
+
+enum class Reducer : uint8_t { Sum, AbsSum, Max, Min, AbsMax, BitAnd, BitOr, BitXor };
+
+/// How an attribute is written. Each is stored as a scalar: a word as its enumerator, a set as its bits, text
+/// as an index for `Module::text`. A `Core` is two scalars, its row and its column.
+enum class AttrType : uint8_t { Int, Bool, Scalar, Reducer, Direction, Core, Cores, Units, Text };
+
+// X(enumerator, spelling, type, default). An attribute that is absent has its default.
+#define PTOC_ATTRS(X)                                                                                        \
+  X(Pad, "pad", Scalar, 0)                                                                                   \
+  X(Op, "op", Reducer, 0)                                                                                    \
+  X(Dir, "dir", Direction, 2)                                                                                \
+  X(Dim, "dim", Int, -1)                                                                                     \
+  X(Axis, "axis", Int, -1)                                                                                   \
+  X(TransposeB, "transpose_b", Bool, 0)                                                                      \
+  X(Clear, "clear", Scalar, 0)                                                                               \
+  X(From, "from", Core, 0)                                                                                   \
+  X(To, "to", Core, 0)                                                                                       \
+  X(Mask, "mask", Scalar, -1)                                                                                \
+  X(When, "when", Scalar, 1)                                                                                 \
+  X(Group, "group", Cores, -1)                                                                               \
+  X(Algorithm, "algorithm", Text, -1)                                                                        \
+  X(Units, "units", Units, 0)                                                                                \
+  X(Hint, "hint", Bool, 0)                                                                                   \
+  X(Step, "step", Int, 1)                                                                                    \
+  X(Stages, "stages", Int, 0)                                                                                \
+  X(Core, "core", Int, -1)                                                                                   \
+  X(Message, "message", Text, -1)                                                                            \
+  X(Why, "why", Text, -1)
+
+enum class AttrKey : uint8_t {
+#define PTOC_X(key, ...) key,
+  PTOC_ATTRS(PTOC_X)
+#undef PTOC_X
+};
+
+struct AttrInfo {
+  std::string_view name;
+  AttrType type;
+  int64_t fallback;
+};
+
+inline constexpr std::array kAttrs{
+#define PTOC_X(key, name, type, fallback) AttrInfo{name, AttrType::type, fallback},
+    PTOC_ATTRS(PTOC_X)
+#undef PTOC_X
+};
+
+constexpr const AttrInfo& info(AttrKey key) {
+  return kAttrs[static_cast<size_t>(key)];
+}
+
+/// A set of attributes: bit `i` is `AttrKey(i)`.
+using AttrSet = uint32_t;
+namespace attr {
+#define PTOC_X(key, ...) inline constexpr AttrSet k##key = AttrSet{1} << static_cast<unsigned>(AttrKey::key);
+PTOC_ATTRS(PTOC_X)
+#undef PTOC_X
+inline constexpr AttrSet kNone = 0;
+} // namespace attr
+
+enum class OpClass : uint8_t {
+  Structure,
+  Scalar,
+  Transfer,
+  Elementwise,
+  Reduction,
+  Matrix,
+  Collective,
+  Wait
+};
+
+/// What an op does to its destination. Under `Accumulates` it also reads it, unless `clear` holds; under
+/// `Delivers` only the cores that receive are written.
+enum class Effect : uint8_t { NoDest, Writes, Accumulates, Delivers };
+
+/// The dtypes that an op takes. `Numbers` is all but `bool`, and `Bits` is the integers and `bool`.
+enum class Takes : uint8_t { Nothing, Any, Floats, Numbers, Bits, I32, Halves };
+
+/// `Source` ops are replaced by templates, `Native` ones are also the machine's own, and only passes write
+/// `Lowered` ones.
+enum class Level : uint8_t { Source, Native, Lowered };
+
+// X(enumerator, spelling, class, inputs, effect, dtypes, level, attributes, documentation)
+// clang-format off
+#define PTOC_OPS(X) \
+  X(Alloc, "alloc", Structure, 0, NoDest, Any, Native, kNone, "A new tile, with undefined contents.") \
+  X(For, "for", Structure, 2, NoDest, Nothing, Native, kStep | kStages, "Counts from the first bound up to the second.") \
+  X(If, "if", Structure, 1, NoDest, Nothing, Native, kNone, "Runs one of two blocks.") \
+  X(Fused, "fused", Structure, 0, NoDest, Nothing, Lowered, kNone, "Runs its ops, which share a shape, as one vector loop.") \
+  X(Load, "load", Scalar, 1, NoDest, Any, Native, kNone, "One element, as a scalar.") \
+  X(Assert, "assert", Scalar, 1, NoDest, Nothing, Native, kMessage, "Faults unless the condition holds.") \
+  X(Print, "print", Scalar, 1, NoDest, Any, Native, kMessage | kCore, "Shows a tile or a scalar, on every core or on `core` alone.") \
+  X(Copy, "copy", Transfer, 1, Writes, Any, Native, kPad, "Copies between equal shapes, axes of 1 aside. Outside its shard a tensor reads as `pad` and drops writes.") \
+  X(Transpose, "transpose", Transfer, 1, Writes, Any, Native, kNone, "Swaps the two axes.") \
+  X(Mcast, "mcast", Transfer, 1, Delivers, Any, Lowered, kDir | kMask | kWhen | kPad, "Each core where `when` holds sends to the positions of its row or column that `mask` names.") \
+  X(Move, "move", Elementwise, 1, Writes, Any, Lowered, kNone, "A copy by the vector unit.") \
+  X(Fill, "fill", Elementwise, 1, Writes, Any, Native, kNone, "Sets every element to a scalar.") \
+  X(Iota, "iota", Elementwise, 1, Writes, I32, Native, kDim, "A scalar plus the index along `dim`.") \
+  X(Cast, "cast", Elementwise, 1, Writes, Any, Native, kNone, "Converts to the destination's dtype, or to `to` for a new tile.") \
+  X(Neg, "neg", Elementwise, 1, Writes, Numbers, Native, kNone, "`-a`.") \
+  X(Abs, "abs", Elementwise, 1, Writes, Numbers, Native, kNone, "The magnitude.") \
+  X(Relu, "relu", Elementwise, 1, Writes, Numbers, Source, kNone, "`max(a, 0)`.") \
+  X(Exp, "exp", Elementwise, 1, Writes, Floats, Native, kNone, "e to the power `a`.") \
+  X(Exp2, "exp2", Elementwise, 1, Writes, Floats, Native, kNone, "2 to the power `a`.") \
+  X(Log, "log", Elementwise, 1, Writes, Floats, Native, kNone, "The natural logarithm.") \
+  X(Log2, "log2", Elementwise, 1, Writes, Floats, Source, kNone, "The logarithm to base 2.") \
+  X(Sqrt, "sqrt", Elementwise, 1, Writes, Floats, Source, kNone, "The square root.") \
+  X(Rsqrt, "rsqrt", Elementwise, 1, Writes, Floats, Native, kNone, "`1 / sqrt(a)`.") \
+  X(Recip, "recip", Elementwise, 1, Writes, Floats, Native, kNone, "`1 / a`.") \
+  X(Floor, "floor", Elementwise, 1, Writes, Floats, Native, kNone, "Rounds down.") \
+  X(Ceil, "ceil", Elementwise, 1, Writes, Floats, Native, kNone, "Rounds up.") \
+  X(Round, "round", Elementwise, 1, Writes, Floats, Native, kNone, "Rounds to nearest, ties to even.") \
+  X(Trunc, "trunc", Elementwise, 1, Writes, Floats, Native, kNone, "Rounds toward zero.") \
+  X(Sigmoid, "sigmoid", Elementwise, 1, Writes, Floats, Source, kNone, "`1 / (1 + exp(-a))`.") \
+  X(Tanh, "tanh", Elementwise, 1, Writes, Floats, Source, kNone, "The hyperbolic tangent.") \
+  X(Silu, "silu", Elementwise, 1, Writes, Floats, Source, kNone, "`a * sigmoid(a)`.") \
+  X(Gelu, "gelu", Elementwise, 1, Writes, Floats, Source, kNone, "GELU, in its tanh form.") \
+  X(Add, "add", Elementwise, 2, Writes, Numbers, Native, kNone, "`a + b`; integers wrap.") \
+  X(Sub, "sub", Elementwise, 2, Writes, Numbers, Native, kNone, "`a - b`; integers wrap.") \
+  X(Mul, "mul", Elementwise, 2, Writes, Numbers, Native, kNone, "`a * b`; integers wrap.") \
+  X(Div, "div", Elementwise, 2, Writes, Floats, Native, kNone, "`a / b`.") \
+  X(Min, "min", Elementwise, 2, Writes, Numbers, Native, kNone, "The lesser; NaN if either is.") \
+  X(Max, "max", Elementwise, 2, Writes, Numbers, Native, kNone, "The greater; NaN if either is.") \
+  X(And, "and", Elementwise, 2, Writes, Bits, Native, kNone, "Bitwise and.") \
+  X(Or, "or", Elementwise, 2, Writes, Bits, Native, kNone, "Bitwise or.") \
+  X(Xor, "xor", Elementwise, 2, Writes, Bits, Native, kNone, "Bitwise exclusive or.") \
+  X(Not, "not", Elementwise, 1, Writes, Bits, Source, kNone, "Flips every bit, or a `bool`.") \
+  X(Shl, "shl", Elementwise, 2, Writes, I32, Native, kNone, "Shifts left by the low 5 bits of `b`.") \
+  X(Shr, "shr", Elementwise, 2, Writes, I32, Native, kNone, "Shifts right by the low 5 bits of `b`, keeping the sign.") \
+  X(Eq, "eq", Elementwise, 2, Writes, Any, Native, kNone, "`a == b`, as `bool`.") \
+  X(Ne, "ne", Elementwise, 2, Writes, Any, Native, kNone, "`a != b`, as `bool`.") \
+  X(Lt, "lt", Elementwise, 2, Writes, Any, Native, kNone, "`a < b`, as `bool`.") \
+  X(Le, "le", Elementwise, 2, Writes, Any, Native, kNone, "`a <= b`, as `bool`.") \
+  X(Gt, "gt", Elementwise, 2, Writes, Any, Native, kNone, "`a > b`, as `bool`.") \
+  X(Ge, "ge", Elementwise, 2, Writes, Any, Native, kNone, "`a >= b`, as `bool`.") \
+  X(Select, "select", Elementwise, 3, Writes, Any, Native, kNone, "The second operand where the first is true, else the third.") \
+  X(Reduce, "reduce", Reduction, 1, Accumulates, Any, Native, kOp | kDim | kClear, "Reduces along `dim`; with `clear = false`, combines with the destination.") \
+  X(Mma, "mma", Matrix, 2, Accumulates, Halves, Native, kTransposeB | kClear, "Adds the matrix product to an `f32` destination, or with `clear` overwrites it.") \
+  X(Broadcast, "broadcast", Collective, 1, Delivers, Any, Source, kFrom | kDir | kMask | kPad | kAlgorithm, "The core `from` sends to its group, or to the positions in `mask`.") \
+  X(Put, "put", Collective, 1, Delivers, Any, Source, kFrom | kTo | kPad | kAlgorithm, "The core `from` sends to the core `to`.") \
+  X(AllGather, "all_gather", Collective, 1, Writes, Any, Source, kDir | kAxis | kPad | kAlgorithm, "The group's sources in core order, stacked or joined along `axis`.") \
+  X(AllReduce, "all_reduce", Collective, 1, Accumulates, Any, Source, kOp | kDir | kDim | kClear | kPad | kAlgorithm, "Reduces across the group, and along `dim` too unless the shapes are equal.") \
+  X(ReduceScatter, "reduce_scatter", Collective, 1, Writes, Any, Source, kOp | kDir | kAxis | kPad | kAlgorithm, "Reduces across the group; each member keeps its own part along `axis`.") \
+  X(Fence, "fence", Wait, 0, NoDest, Nothing, Source, kNone, "Waits for this core's transfers.") \
+  X(Sync, "sync", Wait, 0, NoDest, Nothing, Lowered, kUnits | kHint | kWhy, "Waits for all that this core has issued to `units`.") \
+  X(Barrier, "barrier", Wait, 0, NoDest, Nothing, Native, kDir | kGroup | kHint | kWhy, "The cores in `group` (default all) wait for those of them in the same `dir` group.")
+// clang-format on
+
+enum class OpKind : uint8_t {
+#define PTOC_X(kind, ...) kind,
+  PTOC_OPS(PTOC_X)
+#undef PTOC_X
+};
+
+struct OpInfo {
+  std::string_view name;
+  OpClass opClass;
+  int inputs;
+  Effect effect;
+  Takes takes;
+  Level level;
+  AttrSet attrs;
+  std::string_view doc;
+};
+
+inline constexpr auto kOps = [] {
+  using namespace attr;
+  return std::array{
+#define PTOC_X(kind, name, opClass, inputs, effect, takes, level, attrs, doc)                                \
+  OpInfo{name, OpClass::opClass, inputs, Effect::effect, Takes::takes, Level::level, attrs, doc},
+      PTOC_OPS(PTOC_X)
+#undef PTOC_X
+  };
+}();
+
+constexpr const OpInfo& info(OpKind kind) {
+  return kOps[static_cast<size_t>(kind)];
+}
+constexpr bool isComparison(OpKind kind) {
+  return kind >= OpKind::Eq && kind <= OpKind::Ge;
+}
+/// Whether the vector unit does the work.
+constexpr bool isVectorOp(OpKind kind) {
+  return kind == OpKind::Fused || info(kind).opClass == OpClass::Elementwise || kind == OpKind::Reduce;
+}
+
+} // namespace ptoc::ir
+
+template <>
+inline constexpr auto ptoc::kNames<ptoc::ir::Reducer> =
+    std::to_array<std::string_view>({"sum", "abssum", "max", "min", "absmax", "bitand", "bitor", "bitxor"});

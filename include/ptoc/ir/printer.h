@@ -1,0 +1,16 @@
+// The IR as text.
+#pragma once
+
+#include "ptoc/ir/module.h"
+
+namespace ptoc::ir {
+
+/// `.tile` text that parses back to the same module.
+std::string print(const Module& module);
+/// The JSON dump that docs/ir.md describes.
+std::string printJson(const Module& module);
+/// For messages, with names as hinted.
+std::string describe(const Module& module, ExprId expr);
+std::string describe(const Module& module, Ref ref);
+
+} // namespace ptoc::ir

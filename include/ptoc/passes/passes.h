@@ -1,0 +1,62 @@
+// The passes on tile IR, in the order that they run. Each throws `Error` for a program that it must refuse.
+#pragma once
+
+#include "ptoc/ir/module.h"
+#include "ptoc/target/target.h"
+
+namespace ptoc::tilelib {
+class Library;
+} // namespace ptoc::tilelib
+
+namespace ptoc::passes {
+
+struct Context {
+  const Target& target;
+  /// May be null while there is nothing to expand.
+  const tilelib::Library* library = nullptr;
+  /// Null unless remarks are wanted, so check before formatting one.
+  std::vector<Diagnostic>* remarks = nullptr;
+
+  void remark(SourceLoc loc, std::string message) const {
+    if (remarks)
+      remarks->push_back({Severity::Remark, loc, std::move(message), {}, {}});
+  }
+};
+
+/// Splits a tile at each full overwrite, moves its `alloc` to the innermost block that needs it, and removes
+/// dead code. From `-O1`, `fill 0.0 -> %c; for %k { mma %a, %b -> %c }` becomes an `mma` with `clear = %k ==
+/// 0`.
+void canonicalize(ir::Module& module, const Context& context);
+
+/// Gives each tile a space and a layout, and stages each operand that they cannot serve:
+/// `exp %x -> %p; mma %p, %v -> %o` gains `copy %p -> %p.staged`, in ASRAM.
+void inferPlacement(ir::Module& module, const Context& context);
+
+/// Replaces each collective by the cheapest template: `mcast`s along real routes, and local ops.
+void lowerCollectives(ir::Module& module, const Context& context);
+
+/// Replaces each op that the machine cannot do as it stands by the cheapest template, scratch tiles included:
+/// `sqrt %x -> %y` becomes `fused { rsqrt %x -> %t; recip %t -> %y }`.
+void expandTileOps(ir::Module& module, const Context& context);
+
+/// Groups vector ops into loops, and keeps what only one loop uses in registers:
+/// `sub %x, %m -> %t; exp %t -> %y` becomes one `fused`, with `%t` in `reg`.
+void fuse(ir::Module& module, const Context& context);
+
+/// Reorders and pipelines loops, multiplies their tiles into slots, and leaves hints for where to wait:
+/// `for %i { copy -> %t; exp %t }` loads the next `%t` under this `exp`.
+void schedule(ir::Module& module, const Context& context);
+
+/// Gives each tile in SRAM an address. Throws `Overflow` if they do not fit.
+void planMemory(ir::Module& module, const Context& context);
+
+/// Adds the `sync`s and `barrier`s that order all conflicting accesses to the planned bytes.
+void insertSync(ir::Module& module, const Context& context);
+
+/// The pipeline answers this by trying a plainer form of the program.
+class Overflow : public Error {
+public:
+  using Error::Error;
+};
+
+} // namespace ptoc::passes

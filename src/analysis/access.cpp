@@ -1,0 +1,200 @@
+// What an op touches, on which unit, and whether two touches can meet.
+#include "ptoc/analysis/access.h"
+
+#include <numeric>
+
+namespace ptoc::analysis {
+
+using namespace ir;
+
+namespace {
+
+uint64_t magnitude(int64_t value) {
+  return value < 0 ? 0 - static_cast<uint64_t>(value) : static_cast<uint64_t>(value);
+}
+
+/// Whether `difference` is not 0, by its remainder: `(%i + 1) mod 2 - %i mod 2` is 1, modulo 2.
+bool isNonzeroModulo(const Exprs& exprs, const Linear& difference, int64_t modulus) {
+  Linear unwrapped{difference.constant, {}};
+  for (const Term& term : difference.terms) {
+    const Expr& node = exprs[term.expr];
+    const bool wraps = node.kind == ExprKind::Mod && exprs.is(node.rhs, modulus);
+    unwrapped.add(exprs, wraps ? node.lhs : term.expr, term.factor);
+  }
+  return unwrapped.constant % modulus != 0 &&
+         std::all_of(unwrapped.terms.begin(), unwrapped.terms.end(), [&](const Term& term) {
+           return term.factor % modulus == 0 || exprs[term.expr].multiple % modulus == 0;
+         });
+}
+
+/// Whether the two are different slots of one size.
+bool areDifferentSlots(const Exprs& exprs, Linear difference, int64_t longest) {
+  auto size = magnitude(difference.constant);
+  for (const Term& term : difference.terms)
+    size = std::gcd(size, magnitude(term.factor));
+  if (size == 0 || size > INT64_MAX || static_cast<int64_t>(size) < longest)
+    return false;
+  difference.constant /= static_cast<int64_t>(size);
+  for (Term& term : difference.terms)
+    term.factor /= static_cast<int64_t>(size);
+  return std::any_of(difference.terms.begin(), difference.terms.end(), [&](const Term& term) {
+    const Expr& node = exprs[term.expr];
+    return node.kind == ExprKind::Mod && exprs.constant(node.rhs) > 1 &&
+           isNonzeroModulo(exprs, difference, exprs[node.rhs].value);
+  });
+}
+
+bool areApart(const Exprs& exprs, const Sub& a, const Sub& b) {
+  const Range lengthA = exprs[a.length].range;
+  const Range lengthB = exprs[b.length].range;
+  if (lengthA.hi <= 0 || lengthB.hi <= 0)
+    return true;
+  if (a.start == b.start)
+    return false;
+  const Range startA = exprs[a.start].range;
+  const Range startB = exprs[b.start].range;
+  if (__int128{startA.hi} + lengthA.hi <= startB.lo || __int128{startB.hi} + lengthB.hi <= startA.lo)
+    return true;
+  if ((exprs[a.start].varBits | exprs[b.start].varBits) == 0)
+    return false;
+  const auto endsBefore = [&](const Sub& first, const Sub& second) {
+    return exprs.upperBound(
+               Linear{}.add(exprs, first.start).add(exprs, first.length).add(exprs, second.start, -1)) <= 0;
+  };
+  return endsBefore(a, b) || endsBefore(b, a) ||
+         areDifferentSlots(exprs, Linear{}.add(exprs, a.start).add(exprs, b.start, -1),
+                           std::max(lengthA.hi, lengthB.hi));
+}
+
+/// Whether the test holds for each pair of subscripts on one axis of the buffer.
+template <class Test>
+bool onEveryAxis(std::span<const Sub> a, std::span<const Sub> b, Test&& test) {
+  auto other = b.begin();
+  for (const Sub& sub : a) {
+    if (sub.kind == Sub::Kind::New)
+      continue;
+    while (other->kind == Sub::Kind::New)
+      ++other;
+    if (!test(sub, *other++))
+      return false;
+  }
+  return true;
+}
+
+bool broadcastReachesAll(Module& module, const Op& op) {
+  const auto dir = module.wordAttr<Direction>(op, AttrKey::Dir);
+  const uint64_t positions = ~uint64_t{0} >> (64 - module.mesh.groupSize(dir));
+  const Attr& from = *op.find(AttrKey::From);
+  const bool everyGroupSends =
+      dir == Direction::All || (dir == Direction::Horizontal ? from.value == module.exprs.coreRow()
+                                                             : from.second == module.exprs.coreCol());
+  return everyGroupSends && (module.intAttr(op, AttrKey::Mask) & positions) == positions;
+}
+
+bool putReachesAll(const Module& module, const Op& op) {
+  const Exprs& exprs = module.exprs;
+  const auto coreAt = [&](AttrKey key, int core) -> std::optional<int64_t> {
+    const auto row = exprs.evaluateOnCore(op.find(key)->value, core);
+    const auto col = exprs.evaluateOnCore(op.find(key)->second, core);
+    const bool inMesh = row >= 0 && row < module.mesh.rows && col >= 0 && col < module.mesh.cols;
+    return inMesh ? std::optional(*row * module.mesh.cols + *col) : std::nullopt;
+  };
+  CoreSet reached = 0;
+  for (int core = 0; core < module.mesh.cores(); ++core)
+    if (const auto to = coreAt(AttrKey::To, core); to && coreAt(AttrKey::From, core) == core)
+      reached |= CoreSet{1} << *to;
+  return reached == module.mesh.allCores();
+}
+
+} // namespace
+
+bool readsDest(const Module& module, const Op& op) {
+  const Attr* clear = op.find(AttrKey::Clear);
+  return info(op.kind).effect == Effect::Accumulates &&
+         (!clear || module.exprs.constant(clear->value).value_or(0) == 0);
+}
+
+bool overwritesDest(Module& module, const Op& op) {
+  switch (info(op.kind).effect) {
+  case Effect::NoDest: return false;
+  case Effect::Writes: return true;
+  case Effect::Accumulates: return !readsDest(module, op);
+  case Effect::Delivers: break;
+  }
+  return op.kind == OpKind::Broadcast ? broadcastReachesAll(module, op)
+                                      : op.kind == OpKind::Put && putReachesAll(module, op);
+}
+
+bool coversTile(const Module& module, Ref ref) {
+  const Buffer& tile = module[ref.buffer];
+  size_t axis = 0;
+  return !tile.isTensor() && std::all_of(ref.subs.begin(), ref.subs.end(), [&](const Sub& sub) {
+    return sub.kind == Sub::Kind::New ||
+           (module.exprs.is(sub.start, 0) && module.exprs.is(sub.length, tile.shape[axis++]));
+  });
+}
+
+Box boxOf(Ref ref) {
+  Box box;
+  for (const Sub& sub : ref.subs)
+    if (sub.kind != Sub::Kind::New)
+      box.push_back(sub);
+  return box;
+}
+
+bool sameBox(Ref a, Ref b) {
+  return a.buffer == b.buffer && onEveryAxis(a.subs, b.subs, [](const Sub& x, const Sub& y) {
+           return x.start == y.start && x.length == y.length;
+         });
+}
+
+bool mayOverlap(const Exprs& exprs, std::span<const Sub> a, std::span<const Sub> b) {
+  return onEveryAxis(a, b, [&](const Sub& x, const Sub& y) { return !areApart(exprs, x, y); });
+}
+
+bool mayOverlap(const Exprs& exprs, Ref a, Ref b) {
+  return a.buffer == b.buffer && mayOverlap(exprs, a.subs, b.subs);
+}
+
+const Route* routeOf(const Module& module, const Target& target, const Op& op) {
+  Transfer kind = op.kind == OpKind::Transpose ? Transfer::Transpose : Transfer::Copy;
+  if (op.kind == OpKind::Mcast)
+    kind = module.wordAttr<Direction>(op, AttrKey::Dir) == Direction::Horizontal ? Transfer::RowMulticast
+                                                                                 : Transfer::ColumnMulticast;
+  return target.route(kind, *module[op.inputs[0].ref.buffer].space, *module[op.dest.buffer].space);
+}
+
+std::optional<Unit> unitOf(const Module& module, const Target& target, const Op& op) {
+  if (isVectorOp(op.kind))
+    return Unit::Vector;
+  if (op.kind == OpKind::Mma)
+    return Unit::Tc;
+  if (info(op.kind).opClass != OpClass::Transfer)
+    return std::nullopt;
+  const Route* route = routeOf(module, target, op);
+  if (!route)
+    reject(op.loc, "the target has no route for this transfer");
+  return route->unit;
+}
+
+CoreSet participants(const Module& module, const Op& mcast) {
+  const Mesh mesh = module.mesh;
+  const bool alongRow = module.wordAttr<Direction>(mcast, AttrKey::Dir) == Direction::Horizontal;
+  // What is unknown counts as sending, and to all.
+  const auto onCore = [&](AttrKey key, int core) {
+    const Attr* attr = mcast.find(key);
+    return attr ? module.exprs.evaluateOnCore(attr->value, core).value_or(-1) : -1;
+  };
+  CoreSet cores = 0;
+  for (int core = 0; core < mesh.cores() && cores != mesh.allCores(); ++core) {
+    if (onCore(AttrKey::When, core) == 0)
+      continue;
+    cores |= CoreSet{1} << core;
+    const auto mask = static_cast<uint64_t>(onCore(AttrKey::Mask, core));
+    for (int i = 0; i < (alongRow ? mesh.cols : mesh.rows); ++i)
+      cores |= (mask >> i & 1) << (alongRow ? core - core % mesh.cols + i : i * mesh.cols + core % mesh.cols);
+  }
+  return cores;
+}
+
+} // namespace ptoc::analysis

@@ -1,0 +1,86 @@
+// A vector op as a loop over elements.
+#include "ptoc/analysis/vector_loop.h"
+
+#include "ptoc/analysis/access.h"
+
+namespace ptoc::analysis {
+
+using namespace ir;
+
+namespace {
+
+using Axes = InlineVector<int8_t, kMaxAxes>;
+
+Ref loopRef(const Op& op) {
+  return op.kind == OpKind::Reduce ? op.inputs[0].ref : op.dest;
+}
+
+/// For each axis of the reference's shape, the buffer's axis, or `kStays` where the length is 1.
+Axes movingAxes(const Exprs& exprs, Ref ref) {
+  Axes axes;
+  int8_t axis = 0;
+  for (const Sub& sub : ref.subs) {
+    if (sub.kind != Sub::Kind::Index)
+      axes.push_back(exprs.is(sub.length, 1) ? Walk::kStays : axis);
+    if (sub.kind != Sub::Kind::New)
+      ++axis;
+  }
+  return axes;
+}
+
+} // namespace
+
+Shape loopShape(const Module& module, const Op& op) {
+  if (op.kind == OpKind::Fused) {
+    for (const OpId id : op.body)
+      if (module[id].dest)
+        return loopShape(module, module[id]);
+    return {};
+  }
+  Shape shape;
+  for (const Sub& sub : loopRef(op).subs)
+    if (!module.exprs.is(sub.length, 1))
+      shape.push_back(sub.length);
+  return shape;
+}
+
+int loopAxis(const Module& module, const Op& op) {
+  const Axes axes = movingAxes(module.exprs, loopRef(op));
+  const int64_t dim = module.intAttr(op, AttrKey::Dim);
+  if (dim < 0 || axes[dim] == Walk::kStays)
+    return -1;
+  return static_cast<int>(dim - std::count(axes.begin(), axes.begin() + dim, Walk::kStays));
+}
+
+bool Walk::stretches() const {
+  return std::find(axes.begin(), axes.end(), kStays) != axes.end();
+}
+
+bool Walk::operator==(const Walk& other) const {
+  return axes == other.axes && sameBox(ref, other.ref);
+}
+
+Walk inputWalk(const Module& module, const Op& op, size_t input) {
+  Walk walk{op.inputs[input].ref, {}};
+  const Axes loop = movingAxes(module.exprs, loopRef(op));
+  const Axes own = movingAxes(module.exprs, walk.ref);
+  // Shapes line up at their last axes.
+  for (size_t i = 0; i < loop.size(); ++i) {
+    const size_t fromEnd = loop.size() - i;
+    if (loop[i] != Walk::kStays)
+      walk.axes.push_back(fromEnd <= own.size() ? own[own.size() - fromEnd] : Walk::kStays);
+  }
+  return walk;
+}
+
+Walk destWalk(const Module& module, const Op& op) {
+  Walk walk{op.dest, {}};
+  for (const int8_t axis : movingAxes(module.exprs, op.dest))
+    if (axis != Walk::kStays)
+      walk.axes.push_back(axis);
+  if (const int reduced = op.kind == OpKind::Reduce ? loopAxis(module, op) : -1; reduced >= 0)
+    walk.axes.insert(reduced, Walk::kStays);
+  return walk;
+}
+
+} // namespace ptoc::analysis
