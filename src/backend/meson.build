@@ -1,0 +1,16 @@
+backend_lib = static_library('backend',
+  files(
+    'backend.cpp',
+    'code_builder.cpp',
+    'control.cpp',
+    'lines.cpp',
+    'lower_views.cpp',
+    'printer.cpp',
+    'regalloc.cpp',
+    'scalars.cpp',
+    'transfers.cpp',
+    'vector_loops.cpp',
+    'views.cpp',
+  ),
+  dependencies: [analysis_dep])
+backend_dep = declare_dependency(link_with: backend_lib, dependencies: [analysis_dep])

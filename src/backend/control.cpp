@@ -1,0 +1,236 @@
+// Branches, loops, and the registers that step with a loop in place of a multiplication.
+#include "backend/scalars.h"
+
+#include <utility>
+
+namespace ptoc::backend {
+
+using namespace ir;
+
+namespace {
+
+/// A larger condition may share its parts, so it is computed as a value rather than as a tree of branches.
+constexpr uint32_t kLargestBranchTree = 48;
+/// A spilled induction register costs more than the arithmetic that it replaces.
+constexpr size_t kMaxInductions = 14;
+
+int64_t wrappingProduct(int64_t a, int64_t b) {
+  return applyBinary(ExprKind::Mul, a, b);
+}
+
+bool isRarelyTrue(const Exprs& exprs, ExprId condition) {
+  const Expr& node = exprs[condition];
+  if (node.kind == ExprKind::And && node.treeSize <= kLargestBranchTree)
+    return isRarelyTrue(exprs, node.lhs) || isRarelyTrue(exprs, node.rhs);
+  return node.kind == ExprKind::Eq;
+}
+
+} // namespace
+
+void Scalars::branch(ExprId condition, bool sense, int64_t label) {
+  const Expr& node = exprs_[condition];
+  const bool isLogical = node.kind == ExprKind::And || node.kind == ExprKind::Or;
+  const bool leavesLoop = builder_.effort == Effort::Hoist && rankOf(condition).loops < loops_.size();
+  if (node.kind == ExprKind::Int) {
+    if ((node.value != 0) == sense)
+      builder_.append({.opcode = Opcode::Jump, .imm = label});
+  } else if (node.kind >= ExprKind::Eq && node.kind <= ExprKind::Le) {
+    branchOnComparison(node, sense, label);
+  } else if (const auto check = asRangeCheck(node)) {
+    builder_.append({sense ? Opcode::Bltu : Opcode::Bgeu, {}, reg(check->first), reg(check->second), label});
+  } else if (!isLogical || leavesLoop || node.treeSize > kLargestBranchTree) {
+    builder_.append({sense ? Opcode::Bne : Opcode::Beq, {}, reg(condition), kZero, label});
+  } else {
+    // One operand with this truth settles the whole.
+    const bool settles = node.kind == ExprKind::Or;
+    const int64_t settled = settles == sense ? label : builder_.newLabel();
+    auto [first, second] = operandsOf(node);
+    if (!settles && isRarelyTrue(exprs_, second))
+      std::swap(first, second);
+    branch(first, settles, settled);
+    branch(second, sense, label);
+    if (settled != label)
+      builder_.append({.opcode = Opcode::Label, .imm = settled});
+  }
+}
+
+void Scalars::branchOnComparison(const Expr& node, bool sense, int64_t label) {
+  auto [a, b] = operandsOf(node);
+  if (node.kind == ExprKind::Eq || node.kind == ExprKind::Ne) {
+    builder_.append(
+        {(node.kind == ExprKind::Eq) == sense ? Opcode::Beq : Opcode::Bne, {}, reg(a), reg(b), label});
+    return;
+  }
+  // Everything becomes `a < b` or its opposite, and against `zero` if it can.
+  const auto flip = [&, &a = a, &b = b] {
+    std::swap(a, b);
+    sense = !sense;
+  };
+  if (node.kind == ExprKind::Le)
+    flip();
+  if (exprs_.is(b, 1) || exprs_.is(a, -1)) {
+    (exprs_.is(b, 1) ? b : a) = exprs_.integer(0);
+    flip();
+  }
+  builder_.append({sense ? Opcode::Blt : Opcode::Bge, {}, reg(a), reg(b), label});
+}
+
+void Scalars::scoped(const Body& body, bool isRare) {
+  const int rarity = isRare && !loops_.empty() ? 1 : 0;
+  if (rarity != 0)
+    loops_.back().rareBranches += rarity;
+  builder_.openScope(false);
+  body();
+  builder_.closeScope();
+  if (rarity != 0)
+    loops_.back().rareBranches -= rarity;
+}
+
+void Scalars::ifThen(ExprId condition, const Body& body, const Body& orElse) {
+  if (const auto known = exprs_.constant(condition)) {
+    if (const Body& taken = *known != 0 ? body : orElse)
+      taken();
+    return;
+  }
+  const SourceLoc loc = builder_.loc();
+  int64_t end = builder_.newLabel();
+  branch(condition, false, end);
+  scoped(body, isRarelyTrue(exprs_, condition));
+  if (orElse) {
+    const int64_t otherwise = std::exchange(end, builder_.newLabel());
+    builder_.setLoc(loc);
+    builder_.append({.opcode = Opcode::Jump, .imm = end});
+    builder_.append({.opcode = Opcode::Label, .imm = otherwise});
+    scoped(orElse, false);
+  }
+  builder_.append({.opcode = Opcode::Label, .imm = end});
+}
+
+void Scalars::loop(VarId var, ExprId lower, ExprId upper, int64_t step, const Body& body) {
+  const ExprId runs = exprs_.lt(lower, upper);
+  if (exprs_.is(runs, 0))
+    return;
+  const SourceLoc loc = builder_.loc();
+  const int64_t head = builder_.newLabel();
+  const int64_t end = builder_.newLabel();
+  const Instr init = initialise(address(Linear{}.add(exprs_, lower)));
+  const Reg limit = reg(upper);
+  const bool maySkip = !exprs_.is(runs, 1);
+  if (maySkip)
+    branch(runs, false, end);
+  builder_.append({.opcode = Opcode::LoopLabel, .imm = head});
+  builder_.openScope(true);
+  loops_.push_back({var, lower, upper, step, {}});
+  const Reg counter = builder_.loopCarried(loops_.size(), init);
+  define(var, counter);
+
+  body();
+
+  builder_.beginStatement(loc);
+  endLoop(counter, limit, head);
+  loops_.pop_back();
+  builder_.closeScope();
+  if (maySkip)
+    builder_.append({.opcode = Opcode::Label, .imm = end});
+}
+
+void Scalars::endLoop(Reg counter, Reg limit, int64_t head) {
+  const Loop& loop = loops_.back();
+  for (const Induction& induction : loop.inductions)
+    builder_.append(induction.update);
+  if (exprs_[loop.var].range.hi <= INT64_MAX - loop.step || loop.step == 1) {
+    builder_.append(increment(counter, loop.step));
+    builder_.append({Opcode::Blt, {}, counter, limit, head});
+    return;
+  }
+  // The last step might wrap, so what is tested is the distance left before it.
+  const Reg left = builder_.pure(Opcode::Sub, limit, counter);
+  builder_.append(increment(counter, loop.step));
+  builder_.append({Opcode::Bltu, {}, builder_.constant(loop.step), left, head});
+}
+
+Instr Scalars::initialise(Address value) {
+  if (!value.base)
+    return {.opcode = Opcode::Li, .imm = value.offset};
+  if (value.offset == 0)
+    return {.opcode = Opcode::Mv, .a = value.base};
+  Instr init = increment(value.base, value.offset);
+  init.dest = {};
+  return init;
+}
+
+Instr Scalars::increment(Reg reg, int64_t amount) {
+  return fitsImmediate(amount) ? Instr{Opcode::Addi, reg, reg, {}, amount}
+                               : Instr{Opcode::Add, reg, reg, builder_.constant(amount)};
+}
+
+/// The value on the first trip of a loop's variable, or of a remainder by 2 that flips on every trip. Nothing
+/// for any other expression.
+ExprId Scalars::firstValue(ExprId expr) {
+  const uint32_t depth = rankOf(expr).loops;
+  const Loop& loop = loops_[depth - 1];
+  const Expr& node = exprs_[expr];
+  if (node.var == loop.var)
+    return loop.lower;
+  if (node.kind != ExprKind::Mod || !exprs_.is(node.rhs, 2) || loop.step % 2 == 0)
+    return {};
+  const Linear dividend = Linear{}.add(exprs_, node.lhs);
+  Linear first{dividend.constant, {}};
+  for (const Term& term : dividend.terms) {
+    const bool flips = exprs_[term.expr].var == loop.var && term.factor % 2 != 0;
+    if (!flips && rankOf(term.expr).loops == depth)
+      return {};
+    first.add(exprs_, flips ? loop.lower : term.expr, term.factor);
+  }
+  return exprs_.mod(exprs_.sum(std::move(first)), 2);
+}
+
+/// `base + term` as a register that takes one instruction a trip. `base` does not change in the term's loop.
+std::optional<Address> Scalars::induction(Address base, Term term, bool exact) {
+  const uint32_t depth = rankOf(term.expr).loops;
+  for (const Induction& known : loops_[depth - 1].inductions)
+    if (known.base == base.base && known.term == term)
+      return Address{known.update.dest,
+                     static_cast<int64_t>(static_cast<uint64_t>(base.offset) - known.offset)};
+  if (builder_.effort != Effort::Hoist || (term.factor == 1 && !base.base) ||
+      loops_[depth - 1].rareBranches > 0 || loops_[depth - 1].inductions.size() == kMaxInductions)
+    return std::nullopt;
+  const ExprId first = firstValue(term.expr);
+  if (!first)
+    return std::nullopt;
+
+  const int64_t held = exact ? base.offset : 0;
+  Address start = address(Linear{held, {}}.add(exprs_, first, term.factor));
+  if (base.base)
+    start.base = start.base ? builder_.pure(Opcode::Add, base.base, start.base) : base.base;
+  const Reg stepped = builder_.loopCarried(depth, initialise(start));
+  Instr update;
+  if (exprs_[term.expr].var) {
+    update = increment(stepped, wrappingProduct(term.factor, loops_[depth - 1].step));
+  } else {
+    // Each of two values is their sum less the other.
+    const auto both = static_cast<int64_t>(static_cast<uint64_t>(held) * 2 + term.factor);
+    update = {Opcode::Sub, stepped, inRegister({base.base ? scaled(base.base, 2) : Reg{}, both}), stepped};
+  }
+  loops_[depth - 1].inductions.push_back({base.base, term, held, update});
+  return Address{stepped, base.offset - held};
+}
+
+bool Scalars::provablyNotPositive(Linear linear) {
+  if (exprs_.upperBound(linear) <= 0)
+    return true;
+  for (const Term& term : linear.terms) {
+    const uint32_t depth = rankOf(term.expr).loops;
+    if (depth == 0 || term.factor != 1 || exprs_[term.expr].var != loops_[depth - 1].var)
+      continue;
+    // A bound that may have wrapped is not the sum of its terms.
+    const ExprId upper = loops_[depth - 1].upper;
+    Linear bounded = linear;
+    bounded.add(exprs_, term.expr, -1).add(exprs_, upper).add(exprs_, exprs_.integer(-1));
+    if (exprs_[upper].range != Range{} && exprs_.upperBound(bounded) <= 0)
+      return true;
+  }
+  return false;
+}
+
+} // namespace ptoc::backend

@@ -1,0 +1,11 @@
+// Allocated code as assembly text.
+#pragma once
+
+#include "backend/code.h"
+#include "ptoc/support/signature.h"
+
+namespace ptoc::backend {
+
+void printCode(const Code& code, const Signature& signature, std::string& text);
+
+} // namespace ptoc::backend

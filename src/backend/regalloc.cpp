@@ -1,0 +1,279 @@
+// Linear scan, in two sweeps. Each register lives for one interval of the instruction list, stretched round
+// the loops that read it. The first sweep spills the cheapest intervals until no instruction needs too many
+// registers, counting one for each spilled operand. Intervals can then be coloured greedily, so the second
+// never fails.
+#include "backend/regalloc.h"
+
+#include "ptoc/target/riscv.h"
+
+#include <cmath>
+#include <utility>
+
+namespace ptoc::backend {
+namespace {
+
+constexpr Reg kSpillBase{2};
+/// In the order that they are handed out: a0-a7, t0-t6, s0-s11, then ra, gp and tp, since nothing is called.
+constexpr std::array<uint32_t, kAllocatable> kMachineRegisters{10, 11, 12, 13, 14, 15, 16, 17, 5,  6,
+                                                               7,  28, 29, 30, 31, 8,  9,  18, 19, 20,
+                                                               21, 22, 23, 24, 25, 26, 27, 1,  3,  4};
+/// A guess at a loop's trips, and the nesting past which the guess stops growing.
+constexpr double kTrips = 8;
+constexpr size_t kDeepestWeighed = 100;
+constexpr uint32_t kNowhere = ~uint32_t{0};
+
+struct Interval {
+  uint32_t start = kNowhere;
+  uint32_t end = 0;
+  /// How often it is read and written.
+  double reads = 0;
+  double writes = 0;
+  /// Set once from no register, so it can be made again instead of being stored.
+  bool rematerialises = false;
+  bool isSpilled = false;
+  /// An index into `kMachineRegisters`, while it has a register.
+  int8_t colour = -1;
+  int64_t slot = -1;
+  /// The next of the intervals that end at the same instruction.
+  Reg nextEnding;
+};
+
+class Allocator {
+public:
+  Allocator(Code& code, int64_t spillAddress)
+      : code_(code), intervals_(code.registers), ending_(code.instrs.size()), spillAddress_(spillAddress) {}
+
+  int64_t run() {
+    measureIntervals();
+    chooseSpills();
+    rewrite();
+    return slots_ * kSpillSlotBytes;
+  }
+
+private:
+  template <class Visit>
+  void forEachRead(Instr& instr, Visit&& visit) {
+    const auto unlessZero = [&](Reg& reg) {
+      if (reg && reg != kZero)
+        visit(reg);
+    };
+    unlessZero(instr.a);
+    unlessZero(instr.b);
+    for (uint32_t hole = instr.holes.begin; hole < instr.holes.end; ++hole)
+      unlessZero(code_.holes[hole]);
+  }
+
+  void measureIntervals() {
+    std::vector<uint32_t> lastBranchTo(code_.labels);
+    for (uint32_t at = 0; at < code_.instrs.size(); ++at)
+      if (info(code_.instrs[at].opcode).form == Form::Branch)
+        lastBranchTo[code_.instrs[at].imm] = at;
+
+    // The first and last instructions of the open loops.
+    std::vector<std::pair<uint32_t, uint32_t>> loops;
+    double frequency = 1;
+    for (uint32_t at = 0; at < code_.instrs.size(); ++at) {
+      Instr& instr = code_.instrs[at];
+      if (instr.opcode == Opcode::LoopLabel) {
+        loops.emplace_back(at, lastBranchTo[instr.imm]);
+        frequency *= loops.size() <= kDeepestWeighed ? kTrips : 1;
+      }
+      forEachRead(instr, [&](Reg reg) {
+        Interval& interval = intervals_[reg.index];
+        const auto entered = std::lower_bound(loops.begin(), loops.end(), std::pair(interval.start, 0U));
+        interval.end = std::max(interval.end, entered == loops.end() ? at : entered->second);
+        interval.reads += frequency;
+      });
+      if (instr.dest) {
+        Interval& interval = intervals_[instr.dest.index];
+        interval.rematerialises = interval.start == kNowhere && !instr.a;
+        interval.start = std::min(interval.start, at);
+        interval.end = std::max(interval.end, at);
+        interval.writes += frequency;
+      }
+      if (!loops.empty() && loops.back().second == at) {
+        frequency /= loops.size() <= kDeepestWeighed ? kTrips : 1;
+        loops.pop_back();
+      }
+    }
+    for (uint32_t index = 1; index < intervals_.size(); ++index)
+      intervals_[index].nextEnding = std::exchange(ending_[intervals_[index].end], Reg{index});
+  }
+
+  /// The cycles that spilling would add, discounted for an interval that would free its register for long.
+  double spillCost(Reg reg) const {
+    const Interval& interval = intervals_[reg.index];
+    const Instr& definition = code_.instrs[interval.start];
+    const int remake = definition.opcode == Opcode::Li ? loadImmediateLength(definition.imm) : 1;
+    const double cycles = interval.rematerialises ? (interval.reads - interval.writes) * remake
+                                                  : interval.reads + interval.writes;
+    return cycles / std::sqrt(interval.end - interval.start + 1.0);
+  }
+
+  /// Spills until `needed`, the registers that one instruction names, fit beside the other active ones.
+  void makeRoom(std::vector<Reg>& active, std::span<const Reg> needed) {
+    const auto isSpilled = [&](Reg reg) { return intervals_[reg.index].isSpilled; };
+    const size_t temporaries = std::count_if(needed.begin(), needed.end(), isSpilled);
+    while (active.size() + temporaries > kAllocatable) {
+      auto victim = active.end();
+      double lowest = 0;
+      for (auto reg = active.begin(); reg != active.end(); ++reg) {
+        const double cost = spillCost(*reg);
+        if ((victim == active.end() || cost < lowest) &&
+            std::find(needed.begin(), needed.end(), *reg) == needed.end()) {
+          victim = reg;
+          lowest = cost;
+        }
+      }
+      intervals_[victim->index].isSpilled = true;
+      needsSpillBase_ = needsSpillBase_ || !intervals_[victim->index].rematerialises;
+      active.erase(victim);
+    }
+  }
+
+  void chooseSpills() {
+    std::vector<Reg> active;
+    std::vector<Reg> reads;
+    const auto retire = [&](uint32_t at) {
+      for (Reg reg = ending_[at]; reg; reg = intervals_[reg.index].nextEnding)
+        std::erase(active, reg);
+    };
+    for (uint32_t at = 0; at < code_.instrs.size(); ++at) {
+      Instr& instr = code_.instrs[at];
+      reads.clear();
+      forEachRead(instr, [&](Reg reg) {
+        if (std::find(reads.begin(), reads.end(), reg) == reads.end())
+          reads.push_back(reg);
+      });
+      makeRoom(active, reads);
+      retire(at);
+      if (!instr.dest)
+        continue;
+      if (intervals_[instr.dest.index].start == at)
+        active.push_back(instr.dest);
+      makeRoom(active, {&instr.dest, 1});
+      retire(at);
+    }
+  }
+
+  Reg takeRegister(Interval& interval, int preferred = -1) {
+    const bool getsPreferred = preferred >= 0 && (taken_ >> preferred & 1) == 0;
+    interval.colour = static_cast<int8_t>(getsPreferred ? preferred : std::countr_one(taken_));
+    taken_ |= uint32_t{1} << interval.colour;
+    return machineRegister(interval);
+  }
+
+  void releaseRegister(Interval& interval) {
+    if (interval.colour >= 0)
+      taken_ &= ~(uint32_t{1} << interval.colour);
+    interval.colour = -1;
+  }
+
+  static Reg machineRegister(const Interval& interval) { return Reg{kMachineRegisters.at(interval.colour)}; }
+
+  /// The base points into the spill area, so that offsets of both signs serve.
+  int64_t spillBase() const { return spillAddress_ + 2048; }
+
+  /// A slot out of the base's reach borrows the base register.
+  void accessSlot(Instr access, int64_t slot) {
+    const int64_t address = spillAddress_ + slot * kSpillSlotBytes;
+    const bool isNear = fitsImmediate(address - spillBase());
+    access.a = kSpillBase;
+    access.imm = isNear ? address - spillBase() : 0;
+    if (!isNear)
+      out_.push_back({Opcode::Li, kSpillBase, {}, {}, address, access.loc});
+    out_.push_back(access);
+    if (!isNear)
+      out_.push_back({Opcode::Li, kSpillBase, {}, {}, spillBase(), access.loc});
+  }
+
+  void reload(Interval& interval, SourceLoc loc) {
+    Instr instr = interval.rematerialises ? code_.instrs[interval.start] : Instr{.opcode = Opcode::Ld};
+    instr.dest = takeRegister(interval);
+    instr.loc = loc;
+    if (interval.rematerialises)
+      out_.push_back(instr);
+    else
+      accessSlot(instr, interval.slot);
+  }
+
+  void spill(Interval& interval, SourceLoc loc) {
+    if (interval.slot < 0 && freeSlots_.empty())
+      freeSlots_.push_back(slots_++);
+    if (interval.slot < 0) {
+      interval.slot = freeSlots_.back();
+      freeSlots_.pop_back();
+    }
+    accessSlot({.opcode = Opcode::Sd, .b = machineRegister(interval), .loc = loc}, interval.slot);
+    releaseRegister(interval);
+  }
+
+  void releaseEnding(uint32_t at) {
+    for (Reg reg = ending_[at]; reg; reg = intervals_[reg.index].nextEnding) {
+      Interval& interval = intervals_[reg.index];
+      releaseRegister(interval);
+      if (interval.slot >= 0)
+        freeSlots_.push_back(std::exchange(interval.slot, -1));
+    }
+  }
+
+  void rewrite(uint32_t at) {
+    Instr instr = code_.instrs[at];
+    int firstOperand = -1;
+    InlineVector<Reg, kAllocatable> reloaded;
+    forEachRead(instr, [&](Reg& reg) {
+      Interval& interval = intervals_[reg.index];
+      if (interval.colour < 0) {
+        reload(interval, instr.loc);
+        reloaded.push_back(reg);
+      }
+      firstOperand = firstOperand < 0 ? interval.colour : firstOperand;
+      reg = machineRegister(interval);
+    });
+    for (const Reg reg : reloaded)
+      releaseRegister(intervals_[reg.index]);
+    releaseEnding(at);
+    if (!instr.dest) {
+      out_.push_back(instr);
+      return;
+    }
+
+    Interval& result = intervals_[instr.dest.index];
+    if (result.isSpilled && result.rematerialises)
+      return;
+    instr.dest = result.colour < 0 ? takeRegister(result, firstOperand) : machineRegister(result);
+    if (instr.opcode != Opcode::Mv || instr.dest != instr.a)
+      out_.push_back(instr);
+    if (result.isSpilled)
+      spill(result, instr.loc);
+    releaseEnding(at);
+  }
+
+  void rewrite() {
+    out_.reserve(code_.instrs.size());
+    if (needsSpillBase_)
+      out_.push_back({Opcode::Li, kSpillBase, {}, {}, spillBase()});
+    for (uint32_t at = 0; at < code_.instrs.size(); ++at)
+      rewrite(at);
+    code_.instrs = std::move(out_);
+  }
+
+  Code& code_;
+  std::vector<Interval> intervals_;
+  /// For each instruction, the first of the intervals that end there.
+  std::vector<Reg> ending_;
+  int64_t spillAddress_;
+  bool needsSpillBase_ = false;
+  uint32_t taken_ = 0;
+  int64_t slots_ = 0;
+  std::vector<int64_t> freeSlots_;
+  std::vector<Instr> out_;
+};
+
+} // namespace
+
+int64_t allocateRegisters(Code& code, int64_t spillAddress) {
+  return Allocator(code, spillAddress).run();
+}
+
+} // namespace ptoc::backend

@@ -1,0 +1,270 @@
+// Vector ops become the lines of one loop. Each line is a value; moves and fills only give a value a new
+// name.
+#include "backend/lines.h"
+#include "ptoc/analysis/vector_loop.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::backend {
+
+using namespace ir;
+using analysis::Walk;
+
+namespace {
+
+/// The result of a line, or a scalar.
+struct Value {
+  DType dtype = DType::F32;
+  int line = -1;
+  ExprId scalar;
+};
+
+struct Line {
+  enum class Kind : uint8_t { Load, Store, Reduce, Cast, Index, Compute };
+
+  Kind kind = Kind::Compute;
+  DType dtype = DType::F32;
+  InlineVector<Value, 3> inputs;
+  /// For `Compute` and `Reduce`.
+  std::string_view name;
+  /// For a line that touches memory: an index into the loop's places.
+  int place = -1;
+  int axis = 0;
+  bool clears = false;
+
+  bool isLive = false;
+  int lastUse = -1;
+  int64_t reg = -1;
+};
+
+/// Elements that the loop visits, and what they hold at this point of the body.
+struct Place {
+  Walk walk;
+  std::optional<Value> value;
+  int lastStore = -1;
+};
+
+/// Whether the machine's result is `f32` or `i32` whatever the operands' dtype.
+bool widens(OpKind kind) {
+  constexpr std::array kWidening{OpKind::Add,  OpKind::Sub, OpKind::Mul,   OpKind::Div,  OpKind::Exp,
+                                 OpKind::Exp2, OpKind::Log, OpKind::Rsqrt, OpKind::Recip};
+  return std::find(kWidening.begin(), kWidening.end(), kind) != kWidening.end();
+}
+
+class VectorLoop {
+public:
+  VectorLoop(Lowering& lowering, const Op& op)
+      : lowering_(lowering), module_(lowering.module), shape_(analysis::loopShape(module_, op)),
+        rank_(shape_.size()) {}
+
+  void add(const Op& op) {
+    if (op.kind == OpKind::Alloc)
+      return;
+    if (!isVectorOp(op.kind) || op.kind == OpKind::Fused || info(op.kind).level == Level::Source)
+      internalError(fmt::format("the vector unit has no '{}'", info(op.kind).name), op.loc);
+    if (op.kind == OpKind::Reduce)
+      reduce(op);
+    else
+      store(analysis::destWalk(module_, op), compute(op));
+  }
+
+  void finish() {
+    if (!markLive())
+      return;
+    assignRegisters();
+    Lines text(lowering_);
+    text << "su.vloop " << shape_;
+    for (const Line& line : lines_)
+      if (line.isLive) {
+        text.nextLine("  ");
+        write(text, line);
+      }
+    text.nextLine();
+    text << "su.vend";
+    text.finish();
+  }
+
+private:
+  Value append(const Line& line) {
+    lines_.push_back(line);
+    return {line.dtype, static_cast<int>(lines_.size()) - 1, {}};
+  }
+
+  int placeOf(const Walk& walk) {
+    const auto [first, last] = placesOf_.equal_range(walk.ref.buffer);
+    for (auto entry = first; entry != last; ++entry)
+      if (places_[entry->second].walk == walk)
+        return entry->second;
+    places_.push_back({walk, {}});
+    return placesOf_.emplace(walk.ref.buffer, places_.size() - 1)->second;
+  }
+
+  bool isInRegisters(const Walk& walk) const { return module_[walk.ref.buffer].space == Space::Reg; }
+
+  Value input(const Op& op, size_t index, DType scalarType) {
+    if (op.inputs[index].scalar)
+      return {scalarType, -1, op.inputs[index].scalar};
+    const int place = placeOf(analysis::inputWalk(module_, op, index));
+    Place& known = places_[place];
+    if (!known.value && isInRegisters(known.walk))
+      internalError("a tile in registers is read before it is written", op.loc);
+    if (!known.value)
+      known.value =
+          append({.kind = Line::Kind::Load, .dtype = module_.dtypeOf(known.walk.ref), .place = place});
+    return *known.value;
+  }
+
+  void store(const Walk& walk, Value value) {
+    const int place = placeOf(walk);
+    Place& known = places_[place];
+    known.value = value;
+    if (isInRegisters(walk))
+      return;
+    if (known.lastStore >= 0)
+      lines_[known.lastStore].isLive = false;
+    known.lastStore = append({.kind = Line::Kind::Store,
+                              .dtype = value.dtype,
+                              .inputs = {value},
+                              .place = place,
+                              .isLive = true})
+                          .line;
+  }
+
+  Value cast(Value value, DType dtype) {
+    return value.dtype == dtype ? value
+                                : append({.kind = Line::Kind::Cast, .dtype = dtype, .inputs = {value}});
+  }
+
+  Value iota(const Op& op) {
+    const Value first = input(op, 0, DType::I32);
+    const int axis = analysis::loopAxis(module_, op);
+    if (axis < 0)
+      return first;
+    const Value index = append({.kind = Line::Kind::Index, .dtype = DType::I32, .axis = axis});
+    if (first.scalar && module_.exprs.is(first.scalar, 0))
+      return index;
+    return append({.dtype = DType::I32, .inputs = {index, first}, .name = "add"});
+  }
+
+  Value compute(const Op& op) {
+    const DType result = module_.dtypeOf(op.dest);
+    if (op.kind == OpKind::Iota)
+      return iota(op);
+    if (op.kind == OpKind::Move || op.kind == OpKind::Fill || op.kind == OpKind::Cast)
+      return cast(input(op, 0, result), result);
+
+    DType operands = result;
+    for (const Operand& operand : op.inputs)
+      if (operand.ref && isComparison(op.kind))
+        operands = module_.dtypeOf(operand.ref);
+    const DType wide = isFloat(result) ? DType::F32 : DType::I32;
+    Line line{.dtype = widens(op.kind) ? wide : result,
+              .name = op.kind == OpKind::Log ? "ln" : info(op.kind).name};
+    for (size_t i = 0; i < op.inputs.size(); ++i)
+      line.inputs.push_back(input(op, i, op.kind == OpKind::Select && i == 0 ? DType::Bool : operands));
+    return cast(append(line), result);
+  }
+
+  void reduce(const Op& op) {
+    int axis = analysis::loopAxis(module_, op);
+    if (axis < 0) {
+      axis = static_cast<int>(rank_);
+      if (shape_.size() == rank_)
+        shape_.push_back(module_.exprs.integer(1));
+    }
+    const DType dtype = module_.dtypeOf(op.dest);
+    append({.kind = Line::Kind::Reduce,
+            .dtype = dtype,
+            .inputs = {input(op, 0, dtype)},
+            .name = nameOf(module_.wordAttr<Reducer>(op, AttrKey::Op)),
+            .place = placeOf(analysis::destWalk(module_, op)),
+            .axis = axis,
+            .clears = module_.intAttr(op, AttrKey::Clear) != 0,
+            .isLive = true});
+  }
+
+  /// Spreads liveness from the writes to what they read, and says whether any line is left.
+  bool markLive() {
+    bool any = false;
+    for (int index = static_cast<int>(lines_.size()) - 1; index >= 0; --index) {
+      if (!lines_[index].isLive)
+        continue;
+      any = true;
+      for (const Value& value : lines_[index].inputs)
+        if (value.line >= 0 && !lines_[value.line].isLive) {
+          lines_[value.line].isLive = true;
+          lines_[value.line].lastUse = index;
+        }
+    }
+    return any;
+  }
+
+  void assignRegisters() {
+    // For each register, the last line that reads what it holds.
+    std::vector<int> busyUntil;
+    for (int index = 0; index < std::ssize(lines_); ++index) {
+      Line& line = lines_[index];
+      if (line.lastUse < 0)
+        continue;
+      line.reg = std::find_if(busyUntil.begin(), busyUntil.end(), [&](int last) { return last <= index; }) -
+                 busyUntil.begin();
+      if (line.reg == lowering_.target.vector.registers)
+        reject(lowering_.builder.loc(),
+               fmt::format("this loop needs more than the target's {} vector registers", line.reg));
+      busyUntil.resize(std::max<size_t>(busyUntil.size(), line.reg + 1));
+      busyUntil[line.reg] = line.lastUse;
+    }
+  }
+
+  void writeInputs(Lines& text, const Line& line) const {
+    for (const Value& value : line.inputs) {
+      text << (&value == line.inputs.begin() ? "" : ", ");
+      if (value.scalar)
+        text << Element{value.dtype, value.scalar};
+      else
+        text << "v" << lines_[value.line].reg;
+    }
+  }
+
+  void write(Lines& text, const Line& line) const {
+    switch (line.kind) {
+    case Line::Kind::Load: text << "su.v.load v" << line.reg; break;
+    case Line::Kind::Store: text << "su.v.store "; break;
+    case Line::Kind::Reduce:
+      text << "su.v.reduce " << line.name << ", " << line.axis << (line.clears ? ", clear, " : ", combine, ");
+      break;
+    case Line::Kind::Cast: text << "su.v.cast v" << line.reg << ", " << nameOf(line.dtype) << ", "; break;
+    case Line::Kind::Index: text << "su.v.index v" << line.reg << ", " << line.axis; break;
+    case Line::Kind::Compute: text << "su.v." << line.name << " v" << line.reg << ", "; break;
+    }
+    writeInputs(text, line);
+    if (line.place < 0)
+      return;
+    Walk walk = places_[line.place].walk;
+    if (shape_.size() > rank_)
+      walk.axes.push_back(Walk::kStays);
+    text << ", " << nameOf(line.dtype) << ", " << lowering_.views.box(walk.ref, walk.axes);
+  }
+
+  Lowering& lowering_;
+  Module& module_;
+  /// Past `rank_` comes an axis of 1, if a reduction needs one to run along.
+  Shape shape_;
+  size_t rank_;
+  std::vector<Line> lines_;
+  std::vector<Place> places_;
+  std::unordered_multimap<BufferId, int> placesOf_;
+};
+
+} // namespace
+
+void lowerVectorLoop(Lowering& lowering, const Op& op) {
+  VectorLoop loop(lowering, op);
+  if (op.kind != OpKind::Fused)
+    loop.add(op);
+  for (const OpId id : op.body)
+    loop.add(lowering.module[id]);
+  loop.finish();
+}
+
+} // namespace ptoc::backend
