@@ -1,0 +1,12 @@
+interp_lib = static_library('interp',
+  files(
+    'arithmetic.cpp',
+    'collective.cpp',
+    'core.cpp',
+    'interpreter.cpp',
+    'memory.cpp',
+    'multiply.cpp',
+    'value.cpp',
+  ),
+  dependencies: [ir_dep, dependency('eigen3', include_type: 'system')])
+interp_dep = declare_dependency(link_with: interp_lib, dependencies: [ir_dep])

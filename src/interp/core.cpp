@@ -1,0 +1,277 @@
+// Runs one core's statements in program order.
+#include "interp/core.h"
+
+#include "interp/arithmetic.h"
+#include "ptoc/support/print.h"
+
+#include <fmt/core.h>
+#include <utility>
+
+namespace ptoc::interp {
+namespace {
+
+using ir::AttrKey;
+using ir::OpKind;
+
+bool needsOtherCores(const ir::Op& op) {
+  return info(op.kind).opClass == ir::OpClass::Collective || op.kind == OpKind::Mcast;
+}
+
+/// The dtype that an element-wise op's scalars take: that of its tiles, masks aside.
+DType operandType(const ir::Module& module, const ir::Op& op) {
+  for (const ir::Operand& input : op.inputs)
+    if (input.ref && op.kind != OpKind::Select)
+      return module.dtypeOf(input.ref);
+  return module.dtypeOf(op.dest);
+}
+
+std::string spell(const ir::Module& module, const Box& box) {
+  std::string subscripts;
+  for (size_t axis = 0; axis < box.start.size(); ++axis)
+    subscripts += fmt::format("{}{}{}", axis == 0 ? "" : ", ", box.start[axis],
+                              box.length[axis] == 1 ? "" : fmt::format(" +: {}", box.length[axis]));
+  return fmt::format("%{}[{}]", module[box.buffer].name, subscripts);
+}
+
+/// What a box of this many elements takes on the host, saturating.
+int64_t hostBytes(std::span<const int64_t> shape) {
+  return countOf(ir::Sizes{countOf(shape), sizeof(Cell)});
+}
+
+[[noreturn]] void rejectMemory(SourceLoc loc) {
+  reject(loc,
+         fmt::format("the tiles need more than the interpreter's limit of {} bytes", limits::kTensorBytes));
+}
+
+} // namespace
+
+Core::Core(Run& run, int id)
+    : run_(run), module_(run.module), id_(id), memory_(run.module, run.launch, id), frames_{run.module.body} {
+  variables_[ir::Exprs::kCoreRow] = id / module_.mesh.cols;
+  variables_[ir::Exprs::kCoreCol] = id % module_.mesh.cols;
+  for (size_t i = 0; i < module_.scalars.size(); ++i)
+    variables_[module_.scalars[i]] = run.launch.scalars[i];
+}
+
+void Core::advance() {
+  while (!frames_.empty()) {
+    if (frames_.back().empty()) {
+      leaveBlock();
+      continue;
+    }
+    countStep();
+    if (needsOtherCores(current()))
+      return;
+    execute(current());
+  }
+}
+
+void Core::finishOp() {
+  for (const ir::BufferId tile : std::as_const(run_.dying)[waitingAt()]) {
+    memory_.release(tile);
+    run_.tileBytes -= hostBytes(module_[tile].shape);
+  }
+  frames_.back() = frames_.back().subspan(1);
+}
+
+void Core::countStep() {
+  if (++run_.steps > run_.options.maxSteps)
+    reject(current().loc, fmt::format("the run passed its limit of {} steps", run_.options.maxSteps));
+}
+
+void Core::leaveBlock() {
+  frames_.pop_back();
+  if (frames_.empty())
+    return;
+  const ir::Op& owner = current();
+  if (owner.kind != OpKind::For)
+    return finishOp();
+  int64_t next = 0;
+  if (__builtin_add_overflow(variables_[owner.var], attribute(AttrKey::Step), &next) ||
+      next >= evaluate(owner.inputs[1].scalar))
+    return finishOp();
+  countStep();
+  variables_[owner.var] = next;
+  frames_.push_back(owner.body);
+}
+
+void Core::execute(const ir::Op& op) {
+  switch (op.kind) {
+  case OpKind::For: {
+    const int64_t lower = variables_[op.var] = evaluate(op.inputs[0].scalar);
+    if (lower < evaluate(op.inputs[1].scalar))
+      return frames_.push_back(op.body);
+    break;
+  }
+  case OpKind::If: return frames_.push_back(evaluate(op.inputs[0].scalar) != 0 ? op.body : op.orElse);
+  case OpKind::Fused: return frames_.push_back(op.body);
+  case OpKind::Alloc: allocate(op.buffer); break;
+  case OpKind::Load: load(op); break;
+  case OpKind::Assert:
+    if (evaluate(op.inputs[0].scalar) == 0)
+      fault(op.find(AttrKey::Message) ? std::string(module_.text(op, AttrKey::Message)) : "assertion failed");
+    break;
+  case OpKind::Print: print(op); break;
+  case OpKind::Copy: copy(op); break;
+  case OpKind::Transpose: write(locate(op.dest), transpose(read(op.inputs[0].ref))); break;
+  case OpKind::Reduce: reduce(op); break;
+  case OpKind::Mma: multiply(op); break;
+  // Program order already gives all that these promise.
+  case OpKind::Fence:
+  case OpKind::Sync:
+  case OpKind::Barrier: break;
+  default: elementwise(op);
+  }
+  finishOp();
+}
+
+void Core::allocate(ir::BufferId tile) {
+  const int64_t bytes = hostBytes(module_[tile].shape);
+  if (bytes > limits::kTensorBytes - run_.tileBytes)
+    rejectMemory(current().loc);
+  run_.tileBytes += bytes;
+  memory_.allocate(tile);
+}
+
+void Core::load(const ir::Op& op) {
+  const ir::Ref element = op.inputs[0].ref;
+  if (const Box box = locate(element); !memory_.contains(box))
+    fault(fmt::format("out of bounds: {} is outside the shard", spell(module_, box)));
+  variables_[op.var] = intOf(read(element).cells.front());
+}
+
+void Core::print(const ir::Op& op) const {
+  const int64_t only = attribute(AttrKey::Core);
+  if (!run_.options.print || (only >= 0 && only != id_))
+    return;
+  const std::string_view label = module_.text(op, AttrKey::Message);
+  if (const ir::ExprId expr = op.inputs[0].scalar)
+    return run_.options.print(id_, module_.exprs.isFloat(expr)
+                                       ? printElement(label, DType::F32, scalar(expr, DType::F32))
+                                       : printInteger(label, evaluate(expr)));
+  const Value value = fetch(op.inputs[0].ref);
+  std::vector<std::optional<ElementBits>> elements(value.cells.size());
+  for (int64_t i = 0; i < value.size(); ++i)
+    if (value.isDefined(i))
+      elements[i] = narrow(value.dtype, value.cells[i]);
+  run_.options.print(id_, printTile(label, value.dtype, value.shape, elements));
+}
+
+void Core::copy(const ir::Op& op) {
+  const Box dest = locate(op.dest);
+  const Value value = fetch(op.inputs[0].ref);
+  if (!module_[dest.buffer].isTensor() || value.defined.empty())
+    return write(dest, value);
+  if (const std::optional<int64_t> undefined = memory_.write(dest, value))
+    faultUndefined(locate(op.inputs[0].ref), *undefined);
+}
+
+void Core::elementwise(const ir::Op& op) {
+  const Box dest = locate(op.dest);
+  if (countOf(dest.shape) == 0)
+    return;
+  if (op.kind == OpKind::Iota)
+    return write(dest, iota(scalar(op.inputs[0].scalar, DType::I32), dest.shape, attribute(AttrKey::Dim)));
+  std::vector<Value> inputs;
+  for (const ir::Operand& input : op.inputs) {
+    const DType dtype = op.kind == OpKind::Select && inputs.empty() ? DType::Bool : operandType(module_, op);
+    if (input.scalar)
+      inputs.push_back(Value::filled(dtype, dest.shape, scalar(input.scalar, dtype)));
+    else
+      inputs.push_back(stretch(op.kind == OpKind::Move ? fetch(input.ref) : read(input.ref), dest.shape));
+  }
+  write(dest, applyElementwise(op.kind, inputs, module_.dtypeOf(op.dest)));
+}
+
+void Core::reduce(const ir::Op& op) {
+  const Box dest = locate(op.dest);
+  Reduction reduction(module_.wordAttr<ir::Reducer>(op, AttrKey::Op), module_.dtypeOf(op.inputs[0].ref),
+                      module_.dtypeOf(op.dest), dest.shape);
+  reduction.add(read(op.inputs[0].ref), attribute(AttrKey::Dim));
+  if (attribute(AttrKey::Clear) == 0)
+    reduction.combine(read(op.dest));
+  write(dest, reduction.finish());
+}
+
+void Core::multiply(const ir::Op& op) {
+  const Box dest = locate(op.dest);
+  Value sum = attribute(AttrKey::Clear) != 0 ? Value::filled(DType::F32, dest.shape) : read(op.dest);
+  multiplyAdd(read(op.inputs[0].ref), read(op.inputs[1].ref), attribute(AttrKey::TransposeB) != 0, sum);
+  write(dest, sum);
+}
+
+int64_t Core::evaluate(ir::ExprId expr) const {
+  if (const std::optional<int64_t> constant = module_.exprs.constant(expr))
+    return *constant;
+  return module_.exprs.evaluate(expr, [this](ir::VarId var) { return variables_[var]; });
+}
+
+int64_t Core::attribute(AttrKey key) const {
+  const ir::Attr* attr = current().find(key);
+  return attr ? evaluate(attr->value) : info(key).fallback;
+}
+
+Cell Core::scalar(ir::ExprId expr, DType dtype) const {
+  const ir::Exprs& exprs = module_.exprs;
+  if (!exprs.isFloat(expr))
+    return widen(dtype, encodeInt(dtype, evaluate(expr)));
+  const bool isLiteral = exprs[expr].kind == ir::ExprKind::Float;
+  const double value = isLiteral ? exprs.realValue(expr) : floatOf(variables_[exprs[expr].var]);
+  return widen(dtype, encodeFloat(dtype, value));
+}
+
+Box Core::locate(ir::Ref ref) const {
+  Box box{ref.buffer, {}, {}, {}};
+  for (const ir::Sub& sub : ref.subs) {
+    const int64_t length = std::max<int64_t>(evaluate(sub.length), 0);
+    if (sub.kind != ir::Sub::Kind::Index)
+      box.shape.push_back(length);
+    if (sub.kind != ir::Sub::Kind::New) {
+      box.start.push_back(evaluate(sub.start));
+      box.length.push_back(length);
+    }
+  }
+  const ir::Buffer& buffer = module_[ref.buffer];
+  if (!memory_.holds(ref.buffer))
+    internalError(fmt::format("%{} is used outside the block of its `alloc`", buffer.name), current().loc);
+  if (!buffer.isTensor() && !memory_.contains(box))
+    fault(fmt::format("out of bounds: {} is outside the tile's {}", spell(module_, box),
+                      formatShape({buffer.shape.begin(), buffer.shape.end()})));
+  if (hostBytes(box.shape) > limits::kTensorBytes)
+    rejectMemory(current().loc);
+  return box;
+}
+
+Value Core::fetch(ir::Ref ref) const {
+  const ir::Attr* pad = current().find(AttrKey::Pad);
+  return memory_.read(locate(ref), pad ? scalar(pad->value, module_.dtypeOf(ref)) : 0);
+}
+
+Value Core::read(ir::Ref ref) const {
+  Value value = fetch(ref);
+  if (!value.defined.empty())
+    faultUndefined(locate(ref), std::ranges::find(value.defined, 0) - value.defined.begin());
+  return value;
+}
+
+void Core::write(const Box& box, const Value& value) {
+  if (value.size() != countOf(box.shape))
+    internalError("a result does not fit its destination", current().loc);
+  memory_.write(box, value);
+}
+
+void Core::fault(const std::string& message, std::vector<Note> notes) const {
+  throw Error(Status::Fault, current().loc, fmt::format("core {}: {}", id_, message), std::move(notes));
+}
+
+void Core::faultUndefined(const Box& box, int64_t index) const {
+  Box element = box;
+  for (size_t axis = box.start.size(); axis-- > 0; index /= box.length[axis]) {
+    element.start[axis] += index % box.length[axis];
+    element.length[axis] = 1;
+  }
+  fault(fmt::format("undefined read: nothing has written {}", spell(module_, element)),
+        {{module_[box.buffer].loc, "the tile is made here"}});
+}
+
+} // namespace ptoc::interp

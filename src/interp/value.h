@@ -1,0 +1,78 @@
+// What ops compute on: a dense copy of an operand, taken before anything is written.
+#pragma once
+
+#include "ptoc/ir/module.h"
+
+namespace ptoc::interp {
+
+/// One element, widened: the bits of an `f32` for the float dtypes, and of an `i32` for the others.
+using Cell = uint32_t;
+
+inline float floatOf(Cell cell) {
+  return std::bit_cast<float>(cell);
+}
+inline int32_t intOf(Cell cell) {
+  return static_cast<int32_t>(cell);
+}
+inline Cell cellOf(float value) {
+  return std::bit_cast<Cell>(value);
+}
+
+/// Between a cell and an element as it is stored. `narrow` rounds or wraps what does not fit.
+inline Cell widen(DType dtype, ElementBits bits) {
+  switch (dtype) {
+  case DType::F32:
+  case DType::I32: return bits;
+  case DType::Bf16: return cellOf(fromBf16(static_cast<uint16_t>(bits)));
+  case DType::F16: return cellOf(fromF16(static_cast<uint16_t>(bits)));
+  case DType::I8: return static_cast<Cell>(int32_t{static_cast<int8_t>(bits)});
+  case DType::Bool: return bits != 0 ? 1 : 0;
+  }
+  return 0;
+}
+inline ElementBits narrow(DType dtype, Cell cell) {
+  switch (dtype) {
+  case DType::F32:
+  case DType::I32: return cell;
+  case DType::Bf16: return toBf16(floatOf(cell));
+  case DType::F16: return toF16(floatOf(cell));
+  case DType::I8: return cell & 0xffU;
+  case DType::Bool: return cell != 0 ? 1 : 0;
+  }
+  return 0;
+}
+
+/// Row-major elements.
+struct Value {
+  DType dtype = DType::F32;
+  ir::Sizes shape;
+  std::vector<Cell> cells;
+  /// A flag for each element, or empty if all are defined.
+  std::vector<uint8_t> defined;
+
+  static Value filled(DType dtype, const ir::Sizes& shape, Cell cell = 0);
+
+  int64_t size() const { return static_cast<int64_t>(cells.size()); }
+  bool isDefined(int64_t index) const { return defined.empty() || defined[index] != 0; }
+};
+
+/// The product of the sizes, saturating.
+int64_t countOf(std::span<const int64_t> sizes);
+
+/// A shape seen as three axes: one of its own, and the products of those before and after.
+struct Around {
+  int64_t outer = 1;
+  int64_t length = 1;
+  int64_t inner = 1;
+};
+Around around(const ir::Sizes& shape, int64_t axis);
+
+/// Repeats `value` along its axes of 1, as NumPy does.
+Value stretch(Value value, const ir::Sizes& shape);
+Value transpose(const Value& matrix);
+/// Equal parts, joined along `axis`; with -1, one after the other. The result has one axis.
+Value join(std::span<const Value> parts, int64_t axis);
+/// The `index`th of `count` equal parts along `axis`.
+Value part(const Value& value, int64_t axis, int64_t index, int64_t count);
+
+} // namespace ptoc::interp
