@@ -1,0 +1,88 @@
+// Replaces each collective by its cheapest template, or by the one that `algorithm` names.
+#include "templates.h"
+
+#include <fmt/core.h>
+#include <utility>
+
+namespace ptoc::passes {
+
+using namespace ir;
+using tilelib::Candidate;
+using tilelib::Candidates;
+
+namespace {
+
+const Candidate& pinned(const Candidates& candidates, std::string_view name, const Op& op) {
+  std::string known;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.recipe->name != name)
+      known += (known.empty() ? "" : ", ") + candidate.recipe->name;
+    else if (candidate.fits())
+      return candidate;
+    else
+      reject(op.loc, fmt::format("the algorithm '{}' does not fit this '{}': {}", name, info(op.kind).name,
+                                 candidate.refusal));
+  }
+  reject(op.loc, fmt::format("'{}' has no algorithm '{}'; it has {}", info(op.kind).name, name, known));
+}
+
+std::string describe(const Candidate& candidate) {
+  return fmt::format("'{}' (about {} cycles, {} bytes of scratch)", candidate.recipe->name,
+                     candidate.cost.cycles, candidate.cost.scratchBytes);
+}
+
+std::string explain(const Candidates& candidates, const Candidate& choice, const Op& op) {
+  std::string text = fmt::format("{} uses {}{}", info(op.kind).name,
+                                 op.find(AttrKey::Algorithm) ? "the pinned " : "", describe(choice));
+  std::string_view separator = ", not ";
+  for (const Candidate& rival : candidates)
+    if (&rival != &choice && rival.fits())
+      text.append(std::exchange(separator, " or ")).append(describe(rival));
+  return text;
+}
+
+class Lowering {
+public:
+  Lowering(Module& module, const Context& context) : module_(module), context_(context), builder_(module) {}
+
+  void run() {
+    lower(module_.body, 0);
+    module_.body = builder_.finish();
+  }
+
+private:
+  void lower(Block block, int depth) {
+    replaceOps(builder_, block, [&](OpId id) {
+      if (info(module_[id].kind).opClass == OpClass::Collective)
+        lower(id, depth);
+      else
+        builder_.append(id);
+    });
+  }
+
+  void lower(OpId id, int depth) {
+    const Op& op = module_[id];
+    const tilelib::Key key = tilelib::keyOf(module_, op, context_.target, overlapsDest(module_, op));
+    if (key.dest.elements() == 0)
+      return;
+    const std::shared_ptr<const Candidates> candidates = candidatesFor(context_, key, op.loc, depth);
+    const Candidate& choice = op.find(AttrKey::Algorithm)
+                                  ? pinned(*candidates, module_.text(op, AttrKey::Algorithm), op)
+                                  : choose(*candidates, key, module_.settings.thrifty, op.loc);
+    if (context_.remarks)
+      context_.remark(op.loc, explain(*candidates, choice, op));
+    lower(builder_.nested([&] { tilelib::Library::materialize(choice, key, builder_, id); }), depth + 1);
+  }
+
+  Module& module_;
+  const Context& context_;
+  Builder builder_;
+};
+
+} // namespace
+
+void lowerCollectives(Module& module, const Context& context) {
+  Lowering(module, context).run();
+}
+
+} // namespace ptoc::passes

@@ -1,0 +1,47 @@
+// The built-in templates, and what they share.
+#pragma once
+
+#include "ptoc/support/limits.h"
+#include "ptoc/tilelib/library.h"
+
+namespace ptoc::tilelib {
+
+void addElementwiseTemplates(Library& library);
+void addReductionTemplates(Library& library);
+void addTransferTemplates(Library& library);
+/// `broadcast`, `put` and `all_gather`.
+void addDeliveryTemplates(Library& library);
+/// `all_reduce` and `reduce_scatter`.
+void addGroupReductionTemplates(Library& library);
+
+/// Stops far above any real size or cost, and far below an overflow.
+constexpr int64_t saturatingProduct(int64_t a, int64_t b) {
+  return static_cast<int64_t>(std::min(__int128{a} * b, __int128{limits::kSize} << 10));
+}
+
+constexpr Transfer multicastAlong(Direction line) {
+  return line == Direction::Horizontal ? Transfer::RowMulticast : Transfer::ColumnMulticast;
+}
+
+constexpr bool isNative(ir::Reducer reducer) {
+  return reducer == ir::Reducer::Sum || reducer == ir::Reducer::Max || reducer == ir::Reducer::Min;
+}
+
+/// The reducer that combines two results of this one: `sum` for `abssum`, `max` for `absmax`.
+constexpr ir::Reducer withoutAbs(ir::Reducer reducer) {
+  return reducer == ir::Reducer::AbsSum   ? ir::Reducer::Sum
+         : reducer == ir::Reducer::AbsMax ? ir::Reducer::Max
+                                          : reducer;
+}
+
+/// The element-wise op that combines two results.
+ir::OpKind combinerOf(ir::Reducer reducer);
+
+int64_t elementsOf(const ir::Module& module, ir::Ref ref);
+
+/// The first elements of `ref`, in this shape.
+ir::Ref corner(ir::Module& module, ir::Ref ref, const ir::Shape& shape);
+
+void emitReduce(Site& site, ir::Ref from, ir::Ref to, ir::Reducer reducer, int64_t dim, bool clear);
+
+} // namespace ptoc::tilelib

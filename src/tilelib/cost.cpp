@@ -1,0 +1,235 @@
+// Prices ops by the target's costs, one after another, so that a template need not state its own.
+#include "cost.h"
+
+#include "builtin.h"
+
+#include <utility>
+
+namespace ptoc::tilelib {
+
+using namespace ir;
+
+namespace {
+
+/// A run-time length with no useful bound is priced as this long.
+constexpr int64_t kLongestPriced = int64_t{1} << 24;
+
+/// An op that has a given key, in a module of its own.
+class StandIn {
+public:
+  explicit StandIn(const Key& key) : module(key.target->mesh), builder(module) {
+    InlineVector<Operand, 3> inputs;
+    for (const KeyOperand& input : key.inputs)
+      inputs.push_back(operand(input));
+    const Ref dest = key.dest.kind == KeyOperand::Kind::Box ? operand(key.dest).ref : Ref{};
+    InlineVector<Attr, kAttrs.size()> attrs;
+    for (const KeyAttr& attr : key.attrs)
+      attrs.push_back(
+          info(attr.key).type == AttrType::Core
+              ? Attr{attr.key, scalar(attr.value, module.mesh.rows), scalar(attr.second, module.mesh.cols)}
+              : Attr{attr.key, scalar(attr.value, 1), {}});
+    op = {.kind = key.op, .inputs = module.keep(inputs), .dest = dest, .attrs = module.keep(attrs)};
+  }
+
+  Module module;
+  Builder builder;
+  Op op;
+
+private:
+  ExprId scalar(KeyScalar described, int64_t most) {
+    if (described.kind == KeyScalar::Kind::Int)
+      return module.exprs.integer(described.value);
+    if (described.kind == KeyScalar::Kind::Float)
+      return module.exprs.real(std::bit_cast<double>(described.value));
+    ExprId& value = runTime_[described.value];
+    if (!value) {
+      Var var{.kind = Var::Kind::Unknown,
+              .name = "n",
+              .range = {0, std::clamp<int64_t>(most, 1, kLongestPriced)}};
+      if (described.kind == KeyScalar::Kind::RunTimeFloat)
+        var.floatType = DType::F32;
+      value = module.exprs.read(module.exprs.newVar(var));
+    }
+    return value;
+  }
+
+  Operand operand(const KeyOperand& described) {
+    if (described.kind == KeyOperand::Kind::Scalar)
+      return scalar(described.scalar, 1);
+    Sizes room;
+    Shape lengths;
+    InlineVector<Sub, kMaxAxes> subs;
+    for (const KeyAxis& axis : described.axes) {
+      room.push_back(axis.room);
+      lengths.push_back(scalar(axis.length, axis.room));
+      subs.push_back({Sub::Kind::Range, module.exprs.integer(0), lengths.back()});
+    }
+    Buffer buffer{
+        .name = "x", .dtype = described.dtype, .space = described.space, .layout = described.layout};
+    if (described.space == Space::Dram) {
+      buffer.dims = module.keep(lengths);
+      buffer.tensor = 0;
+    } else {
+      buffer.shape = module.keep(room);
+    }
+    return Ref{module.buffers.add(buffer), module.keep(subs)};
+  }
+
+  std::unordered_map<int64_t, ExprId> runTime_;
+};
+
+VectorWork workOf(OpKind kind) {
+  constexpr std::array<std::pair<OpKind, VectorWork>, 6> kCostly{{{OpKind::Exp, VectorWork::Exp},
+                                                                  {OpKind::Exp2, VectorWork::Exp2},
+                                                                  {OpKind::Log, VectorWork::Ln},
+                                                                  {OpKind::Recip, VectorWork::Recip},
+                                                                  {OpKind::Rsqrt, VectorWork::Rsqrt},
+                                                                  {OpKind::Div, VectorWork::Div}}};
+  for (const auto& [costly, work] : kCostly)
+    if (kind == costly)
+      return work;
+  return VectorWork::Other;
+}
+
+/// Adds up the body of one vector loop.
+class VectorLoop {
+public:
+  explicit VectorLoop(const VectorUnit& unit) : unit_(unit) {}
+
+  void add(const Key& key) {
+    for (const KeyOperand& input : key.inputs)
+      if (input.kind == KeyOperand::Kind::Box && input.space != Space::Reg)
+        charge(std::exchange(hasLoaded_, true) ? VectorWork::FurtherLoad : VectorWork::FirstLoad);
+    elements_ = (key.op == OpKind::Reduce ? key.inputs[0] : key.dest).elements();
+    if (key.op == OpKind::Reduce) {
+      charge(key.attr<Reducer>(AttrKey::Op) == Reducer::Sum ? VectorWork::Sum : VectorWork::MinMax);
+      return;
+    }
+    if (key.op != OpKind::Move && key.op != OpKind::Fill)
+      charge(workOf(key.op));
+    if (key.dest.space != Space::Reg)
+      charge(VectorWork::Store);
+  }
+
+  int64_t cycles() const { return unit_.cycles(elements_, weight_); }
+
+private:
+  void charge(VectorWork work) { weight_ += unit_.weight(work); }
+
+  const VectorUnit& unit_;
+  int64_t elements_ = 0;
+  int64_t weight_ = 0;
+  bool hasLoaded_ = false;
+};
+
+class Pricer {
+public:
+  Pricer(Module& module, const Target& target, const PriceNested& priceNested)
+      : module_(module), target_(target), priceNested_(priceNested) {}
+
+  Cost price(Block block) {
+    const int64_t running = cyclesOf(block);
+    return {running + endPhase(), peakScratch(block) + nestedScratch_};
+  }
+
+private:
+  int64_t cyclesOf(Block block) {
+    int64_t total = 0;
+    for (const OpId id : block)
+      total += cyclesOf(module_[id]);
+    return total;
+  }
+
+  int64_t cyclesOf(const Op& op) {
+    if (op.kind == OpKind::Alloc)
+      return 0;
+    if (op.kind == OpKind::If)
+      return std::max(cyclesOf(op.body), cyclesOf(op.orElse));
+    if (op.kind == OpKind::For) {
+      const ExprId trips = module_.exprs.tripCount(op.inputs[0].scalar, op.inputs[1].scalar,
+                                                   module_.intAttr(op, AttrKey::Step));
+      return saturatingProduct(module_.exprs[trips].range.hi, cyclesOf(op.body));
+    }
+    if (op.kind == OpKind::Fused)
+      return endPhase() + fusedCycles(op);
+    const Key key = keyOf(module_, op, target_);
+    const auto line =
+        op.kind == OpKind::Mcast ? std::optional(key.attr<Direction>(AttrKey::Dir)) : std::nullopt;
+    const int64_t waiting = line == phase_ ? 0 : endPhase();
+    phase_ = line;
+    if (whyNotNative(key).empty())
+      return waiting + nativeCycles(key);
+    const Cost nested = priceNested_(key);
+    nestedScratch_ = std::max(nestedScratch_, nested.scratchBytes);
+    return waiting + nested.cycles;
+  }
+
+  int64_t fusedCycles(const Op& fused) const {
+    VectorLoop loop(target_.vector);
+    for (const OpId id : fused.body)
+      if (module_[id].dest)
+        loop.add(keyOf(module_, module_[id], target_));
+    return loop.cycles();
+  }
+
+  /// Neighbouring multicasts along one line share the barrier that announces them.
+  int64_t endPhase() { return std::exchange(phase_, std::nullopt) ? target_.barrierCycles : 0; }
+
+  int64_t peakScratch(Block block) {
+    std::vector<BufferId> tiles;
+    SideTable<Buffer, size_t> lastUse;
+    walk(module_, block, [&](OpId id) {
+      const Op& op = module_[id];
+      if (op.buffer && module_[op.buffer].space != Space::Reg)
+        tiles.push_back(op.buffer);
+      forEachRef(op, [&](Ref ref) { lastUse[ref.buffer] = tiles.size(); });
+    });
+    int64_t peak = 0;
+    for (size_t born = 1; born <= tiles.size(); ++born) {
+      int64_t live = 0;
+      for (const BufferId tile : std::span(tiles).first(born))
+        if (lastUse[tile] >= born)
+          live += elementsOf(module_, module_.whole(tile)) * sizeOf(module_[tile].dtype);
+      peak = std::max(peak, live);
+    }
+    return peak;
+  }
+
+  Module& module_;
+  const Target& target_;
+  const PriceNested& priceNested_;
+  /// The line of the multicasts that no barrier has followed yet.
+  std::optional<Direction> phase_;
+  int64_t nestedScratch_ = 0;
+};
+
+int64_t transferCycles(const Key& key, Transfer kind) {
+  return key.target->route(kind, key.inputs[0].space, key.dest.space)->cost.cycles(key.dest.bytes());
+}
+
+} // namespace
+
+int64_t nativeCycles(const Key& key) {
+  if (isVectorOp(key.op)) {
+    VectorLoop loop(key.target->vector);
+    loop.add(key);
+    return loop.cycles();
+  }
+  if (key.op == OpKind::Mma)
+    return key.target->tensorCore.cycles(key.dest.axes[0].room, key.dest.axes[1].room,
+                                         key.inputs[0].axes[1].room);
+  if (key.op == OpKind::Mcast)
+    return transferCycles(key, multicastAlong(key.attr<Direction>(AttrKey::Dir)));
+  if (info(key.op).opClass == OpClass::Transfer)
+    return transferCycles(key, key.op == OpKind::Copy ? Transfer::Copy : Transfer::Transpose);
+  return key.target->scalarCycles;
+}
+
+Cost measure(const std::function<void(Site&)>& build, const Key& key, const PriceNested& priceNested) {
+  StandIn standIn(key);
+  Site site(standIn.builder, standIn.op, key);
+  build(site);
+  return Pricer(standIn.module, *key.target, priceNested).price(standIn.builder.finish());
+}
+
+} // namespace ptoc::tilelib

@@ -1,0 +1,196 @@
+// The collectives that only move data: `broadcast`, `put` and `all_gather`.
+#include "multicast.h"
+
+namespace ptoc::tilelib {
+
+using namespace ir;
+
+namespace {
+
+struct Core {
+  ExprId row, col;
+
+  ExprId positionIn(Direction line) const { return line == Direction::Horizontal ? col : row; }
+  /// Which of the rows, or of the columns, it is in.
+  ExprId lineIndex(Direction line) const { return line == Direction::Horizontal ? row : col; }
+};
+
+Core coreAttr(const Site& site, AttrKey key) {
+  return {site.op.find(key)->value, site.op.find(key)->second};
+}
+
+ExprId isInLineOf(Exprs& exprs, Core core, Direction line) {
+  return exprs.eq(Core{exprs.coreRow(), exprs.coreCol()}.lineIndex(line), core.lineIndex(line));
+}
+
+ExprId isThisCore(Exprs& exprs, Core core) {
+  return exprs.logicalAnd(isInLineOf(exprs, core, Direction::Horizontal),
+                          isInLineOf(exprs, core, Direction::Vertical));
+}
+
+/// Whether this core's position is in a compile-time mask, tested one run of set bits at a time.
+ExprId isInMask(Exprs& exprs, Direction line, uint64_t mask) {
+  const ExprId position = exprs.position(line);
+  ExprId found = exprs.integer(0);
+  while (mask != 0) {
+    const int first = std::countr_zero(mask);
+    const int end = first + std::countr_one(mask >> first);
+    found = exprs.logicalOr(found, exprs.logicalAnd(exprs.le(exprs.integer(first), position),
+                                                    exprs.lt(position, exprs.integer(end))));
+    mask = end == Mesh::kMaxCores ? 0 : mask >> end << end;
+  }
+  return found;
+}
+
+Ref relayTile(Site& site) {
+  return site.scratch("relay", site.key.dest.dtype, site.module.squeeze(site.op.dest));
+}
+
+/// The lines of the op's group; for a group of one, a line of one.
+Lines groupLines(const Site& site, Direction first) {
+  const auto dir = site.key.attr<Direction>(AttrKey::Dir);
+  const Lines lines = linesOf(site.module.mesh, dir, first);
+  return lines.empty() ? Lines{dir == Direction::All ? first : dir} : lines;
+}
+
+/// The sender sends to the positions of its own line that `wanted` names.
+void broadcastAlong(Site& site, Direction line, uint64_t wanted, Ref to) {
+  Exprs& exprs = site.exprs;
+  const Core from = coreAttr(site, AttrKey::From);
+  const uint64_t mask = wanted & exprs[everyoneAlong(site, line).mask].value;
+  const ExprId receives = exprs.logicalAnd(isInLineOf(exprs, from, line), isInMask(exprs, line, mask));
+  if (mask != 0)
+    send(site, {line, isThisCore(exprs, from), exprs.integer(static_cast<int64_t>(mask)), receives},
+         site.source(), to);
+}
+
+void buildBroadcast(Site& site, Direction first) {
+  const Lines lines = groupLines(site, first);
+  const auto wanted = site.key.attr<uint64_t>(AttrKey::Mask);
+  if (lines.size() == 1) {
+    broadcastAlong(site, lines[0], wanted, site.op.dest);
+    return;
+  }
+  const Ref relay = relayTile(site);
+  broadcastAlong(site, lines[0], wanted, relay);
+  Hop across = everyoneAlong(site, lines[1]);
+  across.sends = isInLineOf(site.exprs, coreAttr(site, AttrKey::From), lines[0]);
+  send(site, across, relay, site.op.dest);
+}
+
+void putAlong(Site& site, Direction line, Core from, Core to, Ref source, Ref dest) {
+  Exprs& exprs = site.exprs;
+  // A core can tell that it receives only if all agree on the route.
+  const Varies varies =
+      exprs[from.row].varies | exprs[from.col].varies | exprs[to.row].varies | exprs[to.col].varies;
+  const ExprId receives = varies == Varies::Never ? isThisCore(exprs, to) : ExprId{};
+  send(site, {line, isThisCore(exprs, from), maskOf(site, line, to.positionIn(line)), receives}, source,
+       dest);
+}
+
+bool staysInLine(const Key& key) {
+  const KeyAttr& from = *key.find(AttrKey::From);
+  const KeyAttr& to = *key.find(AttrKey::To);
+  return from.value == to.value || from.second == to.second;
+}
+
+void buildDirectPut(Site& site) {
+  const Core from = coreAttr(site, AttrKey::From);
+  const Core to = coreAttr(site, AttrKey::To);
+  if (from.row == to.row && from.col == to.col)
+    site.builder.ifThen(isThisCore(site.exprs, from), [&] { site.copy(site.source(), site.op.dest); });
+  else
+    putAlong(site, from.row == to.row ? Direction::Horizontal : Direction::Vertical, from, to, site.source(),
+             site.op.dest);
+}
+
+void buildRelayedPut(Site& site, Direction first) {
+  const Core from = coreAttr(site, AttrKey::From);
+  const Core to = coreAttr(site, AttrKey::To);
+  const bool rowFirst = first == Direction::Horizontal;
+  const Core between = rowFirst ? Core{from.row, to.col} : Core{to.row, from.col};
+  const Ref relay = relayTile(site);
+  putAlong(site, first, from, between, site.source(), relay);
+  putAlong(site, rowFirst ? Direction::Vertical : Direction::Horizontal, between, to, relay, site.op.dest);
+}
+
+std::string refuseRelay(const Key& key) {
+  if (staysInLine(key))
+    return "the two cores share a row or a column";
+  for (const KeyAttr* core : {key.find(AttrKey::From), key.find(AttrKey::To)})
+    if (!core->value.isConstant() || !core->second.isConstant())
+      return "only a compile-time route can have a relay";
+  return {};
+}
+
+/// The destination of an `all_gather`, as one slot for each member.
+class Slots {
+public:
+  explicit Slots(Site& site)
+      : site_(site), axis_(std::max<int64_t>(site.key.attr(AttrKey::Axis), 0)),
+        length_(site.key.dest.axes[axis_].room /
+                site.module.mesh.groupSize(site.key.attr<Direction>(AttrKey::Dir))) {}
+
+  Ref range(Ref all, ExprId first, int64_t count) const {
+    return site_.module.slice(all, axis_, site_.exprs.scale(first, length_),
+                              site_.exprs.integer(count * length_));
+  }
+
+  /// Each member of a line sends `count` slots.
+  void gather(Direction line, Ref from, Ref to, int64_t count) const {
+    const ExprId first = site_.exprs.scale(site_.exprs.position(line), count);
+    send(site_, everyoneAlong(site_, line), from, to, [&](Ref all) { return range(all, first, count); });
+  }
+
+  /// Gathers the sources of one line into a new tile.
+  Ref gatherLine(Direction line) const {
+    const Ref like = range(site_.op.dest, site_.exprs.integer(0), site_.module.mesh.groupSize(line));
+    const Ref gathered = site_.scratch("line", site_.key.dest.dtype, like);
+    gather(line, site_.source(), gathered, 1);
+    return gathered;
+  }
+
+private:
+  Site& site_;
+  size_t axis_;
+  int64_t length_;
+};
+
+void buildGather(Site& site) {
+  const Slots slots(site);
+  const Lines lines = groupLines(site, Direction::Horizontal);
+  if (lines.size() == 1)
+    slots.gather(lines[0], site.source(), site.op.dest, 1);
+  else
+    slots.gather(Direction::Vertical, slots.gatherLine(Direction::Horizontal), site.op.dest,
+                 site.module.mesh.cols);
+}
+
+/// A column's slots are not neighbours in core order, so each takes a row multicast of its own.
+void buildGatherColumnsFirst(Site& site) {
+  const Slots slots(site);
+  const Mesh mesh = site.module.mesh;
+  const Ref column = slots.gatherLine(Direction::Vertical);
+  for (int row = 0; row < mesh.rows; ++row)
+    slots.gather(Direction::Horizontal, slots.range(column, site.exprs.integer(row), 1),
+                 slots.range(site.op.dest, site.exprs.integer(row * mesh.cols), mesh.cols), 1);
+}
+
+} // namespace
+
+void addDeliveryTemplates(Library& library) {
+  using enum Direction;
+  library.add({"direct", OpKind::Broadcast, [](Site& site) { buildBroadcast(site, Vertical); }});
+  library.add(
+      {"row_first", OpKind::Broadcast, [](Site& site) { buildBroadcast(site, Horizontal); }, needsBothLines});
+  library.add({"direct", OpKind::Put, buildDirectPut, [](const Key& key) {
+                 return staysInLine(key) ? "" : "neither the rows nor the columns are the same expression";
+               }});
+  library.add(
+      {"column_first", OpKind::Put, [](Site& site) { buildRelayedPut(site, Vertical); }, refuseRelay});
+  library.add({"row_first", OpKind::Put, [](Site& site) { buildRelayedPut(site, Horizontal); }, refuseRelay});
+  library.add({"direct", OpKind::AllGather, buildGather});
+  library.add({"columns_first", OpKind::AllGather, buildGatherColumnsFirst, needsBothLines});
+}
+
+} // namespace ptoc::tilelib

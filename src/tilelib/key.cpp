@@ -1,0 +1,136 @@
+// Describes an op as a key.
+#include "ptoc/tilelib/key.h"
+
+#include "builtin.h"
+
+namespace ptoc::tilelib {
+
+using namespace ir;
+
+namespace {
+
+class Describer {
+public:
+  explicit Describer(const Module& module) : module_(module) {}
+
+  KeyScalar scalar(ExprId id) {
+    const Expr& node = module_.exprs[id];
+    if (node.kind == ExprKind::Int || node.kind == ExprKind::Float)
+      return {node.kind == ExprKind::Int ? KeyScalar::Kind::Int : KeyScalar::Kind::Float, node.value};
+    const int64_t number = std::find(runTime_.begin(), runTime_.end(), id) - runTime_.begin();
+    if (number == std::ssize(runTime_))
+      runTime_.push_back(id);
+    return {module_.exprs.isFloat(id) ? KeyScalar::Kind::RunTimeFloat : KeyScalar::Kind::RunTimeInt, number};
+  }
+
+  void describe(const Operand& operand, KeyOperand& into) {
+    if (!operand.ref) {
+      into.kind = KeyOperand::Kind::Scalar;
+      into.scalar = scalar(operand.scalar);
+      return;
+    }
+    const Buffer& buffer = module_[operand.ref.buffer];
+    if (!buffer.space)
+      reject(buffer.loc, "this tile has no space yet; run infer-placement first");
+    into.kind = KeyOperand::Kind::Box;
+    into.dtype = buffer.dtype;
+    into.space = *buffer.space;
+    into.layout = buffer.layout.value_or(Layout::Row);
+    const Sizes room = module_.roomOf(operand.ref);
+    for (const Sub& sub : operand.ref.subs)
+      if (sub.kind != Sub::Kind::Index)
+        into.axes.push_back({scalar(sub.length), room[into.axes.size()]});
+  }
+
+private:
+  const Module& module_;
+  std::vector<ExprId> runTime_;
+};
+
+class Hasher {
+public:
+  template <class... Values>
+  void mix(Values... values) {
+    ((state_ = std::rotl(state_ ^ static_cast<uint64_t>(values), 23) * 0x9e3779b97f4a7c15U), ...);
+  }
+  void mixOperand(const KeyOperand& operand) {
+    mix(operand.scalar.value, operand.dtype, operand.space, operand.layout);
+    for (const KeyAxis& axis : operand.axes)
+      mix(axis.length.value, axis.room);
+  }
+  uint64_t value() const { return state_; }
+
+private:
+  uint64_t state_ = 1;
+};
+
+bool hasRoute(const Key& key, Transfer kind) {
+  return key.target->route(kind, key.inputs[0].space, key.dest.space) != nullptr;
+}
+
+} // namespace
+
+int64_t KeyOperand::elements() const {
+  int64_t count = 1;
+  for (const KeyAxis& axis : axes)
+    count = saturatingProduct(count, axis.room);
+  return count;
+}
+
+const KeyAttr* Key::find(AttrKey key) const {
+  for (const KeyAttr& attr : attrs)
+    if (attr.key == key)
+      return &attr;
+  return nullptr;
+}
+
+size_t Key::hash() const {
+  Hasher hasher;
+  hasher.mix(op, target->mesh.rows, target->mesh.cols);
+  for (const KeyOperand& input : inputs)
+    hasher.mixOperand(input);
+  hasher.mixOperand(dest);
+  for (const KeyAttr& attr : attrs)
+    hasher.mix(attr.key, attr.value.value, attr.second.value);
+  return hasher.value();
+}
+
+bool Key::operator==(const Key& other) const {
+  return op == other.op && overlaps == other.overlaps && inputs == other.inputs && dest == other.dest &&
+         attrs == other.attrs && *target == *other.target;
+}
+
+Key keyOf(const Module& module, const Op& op, const Target& target, bool overlaps) {
+  Key key{.target = &target, .op = op.kind, .overlaps = overlaps};
+  Describer describer(module);
+  for (const Operand& input : op.inputs) {
+    key.inputs.push_back({});
+    describer.describe(input, key.inputs[key.inputs.size() - 1]);
+  }
+  if (op.dest)
+    describer.describe(op.dest, key.dest);
+  for (const Attr& attr : op.attrs)
+    if (info(attr.key).type != AttrType::Text)
+      key.attrs.push_back({attr.key, describer.scalar(attr.value),
+                           attr.second ? describer.scalar(attr.second) : KeyScalar{}});
+  return key;
+}
+
+std::string_view whyNotNative(const Key& key) {
+  constexpr std::string_view kNoRoute = "the target has no route between these memories";
+  if (info(key.op).level == Level::Source && key.op != OpKind::Fence)
+    return "the machine has no such instruction";
+  if (key.op == OpKind::Copy)
+    return hasRoute(key, Transfer::Copy) ? "" : kNoRoute;
+  if (key.op == OpKind::Transpose)
+    return hasRoute(key, Transfer::Transpose) ? "" : kNoRoute;
+  if (key.op == OpKind::Mcast)
+    return hasRoute(key, multicastAlong(key.attr<Direction>(AttrKey::Dir))) ? "" : kNoRoute;
+  if (key.op == OpKind::Reduce && !isNative(key.attr<Reducer>(AttrKey::Op)))
+    return "the vector unit reduces only by sum, min and max";
+  if ((key.op == OpKind::Load || key.op == OpKind::Print) && key.inputs[0].space != Space::Rsram)
+    return "the scalar core reaches only RSRAM";
+  return {};
+}
+
+} // namespace ptoc::tilelib

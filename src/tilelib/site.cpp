@@ -1,0 +1,54 @@
+// What templates build with.
+#include "builtin.h"
+
+namespace ptoc::tilelib {
+
+using namespace ir;
+
+std::string Site::nameFor(std::string_view role) const {
+  return std::string(module[(op.dest ? op.dest : source()).buffer].name).append(".").append(role);
+}
+
+Ref Site::scratch(std::string_view role, DType dtype, Ref like) {
+  return builder.allocLike(nameFor(role), dtype, like, Space::Rsram, Layout::Row);
+}
+
+Ref Site::scratch(std::string_view role, DType dtype, Sizes room) {
+  for (int64_t& size : room)
+    size = std::max<int64_t>(size, 1);
+  return builder.alloc(nameFor(role), dtype, room, Space::Rsram, Layout::Row);
+}
+
+Ref Site::temporary(DType dtype, Ref like) {
+  return builder.allocLike(nameFor("t"), dtype, like, Space::Reg, Layout::Row);
+}
+
+void Site::copy(Ref from, Ref to) {
+  if (const Attr* pad = op.find(AttrKey::Pad); pad && module[from.buffer].isTensor())
+    builder.emit(OpKind::Copy, {from}, to, {*pad});
+  else
+    builder.emit(OpKind::Copy, {from}, to);
+}
+
+Ref Site::staged(std::string_view role, Ref from) {
+  const Ref to = scratch(role, module.dtypeOf(from), from);
+  copy(from, to);
+  return to;
+}
+
+int64_t elementsOf(const Module& module, Ref ref) {
+  int64_t count = 1;
+  for (const int64_t size : module.roomOf(ref))
+    count = saturatingProduct(count, size);
+  return count;
+}
+
+Ref corner(Module& module, Ref ref, const Shape& shape) {
+  const Shape own = module.shapeOf(ref);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    if (own[axis] != shape[axis])
+      ref = module.slice(ref, axis, module.exprs.integer(0), shape[axis]);
+  return ref;
+}
+
+} // namespace ptoc::tilelib
