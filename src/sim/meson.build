@@ -1,0 +1,41 @@
+# The element loops are compiled for each instruction set, and the simulator picks one when it starts.
+eigen = dependency('eigen3', include_type: 'system')
+instruction_sets = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {'avx2': ['-mavx2', '-mfma']}
+endif
+kernel_libs = []
+foreach name, flags : instruction_sets
+  kernel_libs += static_library('sim_' + name, files('kernels.cpp', 'multiply.cpp'),
+    cpp_args: flags + ['-DPTOC_ISA=' + name, '-DEigen=PtocEigen_' + name, '-DEIGEN_NO_DEBUG', '-DEIGEN_NO_IO',
+                       '-fno-math-errno', '-fno-trapping-math'],
+    dependencies: [target_dep, eigen],
+    override_options: ['optimization=3'])
+endforeach
+
+sim_lib = static_library('sim',
+  files(
+    'box.cpp',
+    'commands.cpp',
+    'demand.cpp',
+    'host_kernels.cpp',
+    'jitter.cpp',
+    'lanes.cpp',
+    'machine.cpp',
+    'memories.cpp',
+    'races.cpp',
+    'ranges.cpp',
+    'read_command.cpp',
+    'read_scalar.cpp',
+    'read_vector.cpp',
+    'reader.cpp',
+    'reduction.cpp',
+    'scalar.cpp',
+    'scanner.cpp',
+    'simulator.cpp',
+    'timeline.cpp',
+    'vector_loops.cpp',
+  ),
+  link_whole: kernel_libs,
+  dependencies: [target_dep])
+sim_dep = declare_dependency(link_with: sim_lib, dependencies: [target_dep])

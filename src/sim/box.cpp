@@ -1,0 +1,235 @@
+// Turns operands into addresses, and boxes into ranges of bytes.
+#include "sim/box.h"
+
+#include "ptoc/support/limits.h"
+#include "sim/trap.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::sim {
+namespace {
+
+/// Above every memory, and low enough that the sums below cannot overflow.
+constexpr int64_t kFarAddress = int64_t{1} << 50;
+constexpr int64_t kMaxPitch = int64_t{1} << 20;
+constexpr int64_t kMaxMatrixSide = int64_t{1} << 30;
+/// Bounds the memory that one footprint takes.
+constexpr int64_t kMaxRanges = int64_t{1} << 24;
+
+[[noreturn]] void trapFar(Space space) {
+  trap(fmt::format("out of bounds: a box reaches far outside {}", nameOf(space)));
+}
+
+void requireAligned(Space space, std::string_view what, int64_t value, int64_t alignment) {
+  if ((value & (alignment - 1)) != 0)
+    trap(fmt::format("misaligned: the {} {} {} is not a multiple of {}", nameOf(space), what, value,
+                     alignment));
+}
+
+/// Builds a box axis by axis.
+class Placer {
+public:
+  Placer(Box& box, const BoxOperand& operand, const Registers& registers, const Target& target)
+      : box_(box), operand_(operand), registers_(registers), target_(target), size_(sizeOf(box.dtype)) {}
+
+  void place(const Shape& shape, const Index& start) {
+    box_.base = operand_.address.in(registers_);
+    box_.rank = 0;
+    if (operand_.layout != Layout::Row)
+      placeMatrix(shape, start);
+    for (int i = 0; i < shape.rank; ++i) {
+      const Step& step = operand_.steps[i];
+      if (step.kind == Step::Kind::Bytes) {
+        const int64_t bytes = step.bytes.in(registers_);
+        box_.base = wrappingAdd(box_.base, wrappingMultiply(start[i], bytes));
+        append(Axis::plain(shape.lengths[i], bytes));
+      } else {
+        append(step.kind == Step::Kind::Rows ? rows_ : columns_);
+      }
+    }
+    if (box_.rank == 0)
+      box_.axes[box_.rank++] = Axis::plain(1, size_);
+    if (box_.base < -kFarAddress || box_.base > kFarAddress)
+      trapFar(box_.space);
+    requireAligned(box_.space, "address", box_.base, size_);
+    box_.span = {box_.base + below_, box_.base + above_ + size_};
+  }
+
+private:
+  void placeMatrix(const Shape& shape, const Index& start) {
+    const int64_t block = target_.block, blockBytes = block * block * size_;
+    const int64_t pitch = operand_.pitch.in(registers_);
+    int64_t row = operand_.row.in(registers_), column = operand_.column.in(registers_), height = 1, width = 1;
+    for (int i = 0; i < shape.rank; ++i)
+      if (const Step::Kind kind = operand_.steps[i].kind; kind != Step::Kind::Bytes) {
+        int64_t& origin = kind == Step::Kind::Rows ? row : column;
+        origin = wrappingAdd(origin, start[i]);
+        (kind == Step::Kind::Rows ? height : width) = shape.lengths[i];
+      }
+    if (pitch < 1 || pitch > kMaxPitch || row < 0 || row > kMaxMatrixSide - height || column < 0 ||
+        column > pitch * block - width)
+      trap(fmt::format("out of bounds: {} x {} elements from ({}, {}) leave the matrix at {} {}, which is {} "
+                       "blocks wide",
+                       height, width, row, column, nameOf(box_.space), box_.base, pitch));
+    requireAligned(box_.space, "matrix at", box_.base,
+                   std::min(blockBytes, target_.memory(box_.space).alignment));
+    const bool rowMajor = operand_.layout == Layout::Zz;
+    rows_ = blockedAxis(row, height, rowMajor ? block * size_ : size_, pitch * blockBytes);
+    columns_ = blockedAxis(column, width, rowMajor ? size_ : block * size_, blockBytes);
+  }
+
+  /// Also moves the base to `origin`.
+  Axis blockedAxis(int64_t origin, int64_t length, int64_t step, int64_t blockStep) {
+    Axis axis{length, step, blockStep, 0, std::countr_zero(static_cast<uint64_t>(target_.block))};
+    box_.base = wrappingAdd(box_.base, axis.offset(origin));
+    axis.phase = static_cast<int32_t>(axis.positionInBlock(origin));
+    const bool evenlySpaced = axis.phase + length <= axis.block() || blockStep == axis.block() * step;
+    return evenlySpaced ? Axis::plain(length, step) : axis;
+  }
+
+  void append(const Axis& axis) {
+    if (axis.length == 1)
+      return;
+    int64_t reach = 0;
+    if (axis.isBlocked())
+      reach = axis.offset(axis.length - 1);
+    else if (__builtin_mul_overflow(axis.length - 1, axis.step, &reach))
+      trapFar(box_.space);
+    if (reach < -kFarAddress || reach > kFarAddress)
+      trapFar(box_.space);
+    requireAligned(box_.space, "step", axis.step, size_);
+    (reach < 0 ? below_ : above_) += reach;
+
+    Axis* outer = box_.rank > 0 ? &box_.axes[box_.rank - 1] : nullptr;
+    if (outer != nullptr && !outer->isBlocked() && !axis.isBlocked() &&
+        outer->step == axis.length * axis.step)
+      *outer = Axis::plain(outer->length * axis.length, axis.step);
+    else
+      box_.axes[box_.rank++] = axis;
+  }
+
+  Box& box_;
+  const BoxOperand& operand_;
+  const Registers& registers_;
+  const Target& target_;
+  int64_t size_;
+  Axis rows_{}, columns_{};
+  int64_t below_ = 0, above_ = 0;
+};
+
+/// Cuts a box into lattices, which have only evenly spaced axes, and lists their bytes.
+class FootprintFinder {
+public:
+  FootprintFinder(const Box& box, Ranges& ranges) : box_(box), ranges_(ranges) {}
+
+  /// `count` of `dimensions_` describe the axes before `axis`.
+  void cut(int axis, int64_t base, int count) {
+    if (axis == box_.rank) {
+      emit(base, count);
+      return;
+    }
+    const Axis& along = box_.axes[axis];
+    if (!along.isBlocked()) {
+      dimensions_[count] = {along.length, std::abs(along.step)};
+      cut(axis + 1, base + std::min<int64_t>(0, along.offset(along.length - 1)), count + 1);
+      return;
+    }
+    // A partial block, whole blocks, and another partial block; any may be absent.
+    for (int64_t at = 0; at < along.length;) {
+      const int64_t width = std::min(along.length - at, along.block() - along.positionInBlock(at));
+      const int64_t blocks = width == along.block() ? (along.length - at) >> along.shift : 1;
+      dimensions_[count] = {width, along.step};
+      dimensions_[count + 1] = {blocks, along.blockStep};
+      cut(axis + 1, base + along.offset(at), count + 2);
+      at += width * blocks;
+    }
+  }
+
+private:
+  struct Dimension {
+    int64_t length;
+    int64_t step;
+  };
+  using Dimensions = std::array<Dimension, kMaxRank + 2>;
+
+  void emit(int64_t base, int count) {
+    Dimensions sorted;
+    for (int i = 0; i < count; ++i) {
+      int at = i;
+      for (; at > 0 && sorted[at - 1].step > dimensions_[i].step; --at)
+        sorted[at] = sorted[at - 1];
+      sorted[at] = dimensions_[i];
+    }
+    int first = 0;
+    int64_t run = sizeOf(box_.dtype);
+    for (; first < count && (sorted[first].step <= run || sorted[first].length == 1); ++first)
+      run += (sorted[first].length - 1) * sorted[first].step;
+
+    const size_t start = ranges_.size();
+    ranges_.push_back({base, base + run});
+    for (int i = first; i < count; ++i)
+      repeat(start, sorted[i]);
+  }
+
+  /// Repeats the ranges from `start` on along one more dimension.
+  void repeat(size_t start, Dimension dimension) {
+    const size_t period = ranges_.size() - start;
+    if (static_cast<int64_t>(period) * dimension.length > kMaxRanges)
+      refuse(fmt::format("a box has more separate pieces than the limit of {}", kMaxRanges));
+    ranges_.resize(start + period * dimension.length);
+    for (size_t i = start + period; i < ranges_.size(); ++i)
+      ranges_[i] = {ranges_[i - period].begin + dimension.step, ranges_[i - period].end + dimension.step};
+  }
+
+  const Box& box_;
+  Ranges& ranges_;
+  Dimensions dimensions_;
+};
+
+} // namespace
+
+int64_t Shape::elements() const {
+  int64_t count = 1;
+  bool tooMany = false;
+  for (int i = 0; i < rank; ++i) {
+    if (lengths[i] == 0)
+      return 0;
+    tooMany |= __builtin_mul_overflow(count, lengths[i], &count);
+  }
+  if (tooMany || count > limits::kSize)
+    trap(fmt::format("out of bounds: a shape has more than {} elements", limits::kSize));
+  return count;
+}
+
+Shape evaluate(std::span<const Value> shape, const Registers& registers) {
+  Shape result;
+  for (const Value& length : shape)
+    result.lengths[result.rank++] = std::max<int64_t>(0, length.in(registers));
+  return result;
+}
+
+bool Box::sameElements(const Box& other) const {
+  return sizeOf(dtype) == sizeOf(other.dtype) && base == other.base && rank == other.rank &&
+         std::equal(axes.begin(), axes.begin() + rank, other.axes.begin());
+}
+
+void place(Box& box, const BoxOperand& operand, DType dtype, const Shape& shape, const Index& start,
+           const Registers& registers, const Target& target) {
+  box.space = operand.space;
+  box.dtype = dtype;
+  box.elements = shape.elements();
+  box.span = {};
+  if (!box.empty())
+    Placer(box, operand, registers, target).place(shape, start);
+}
+
+void footprint(const Box& box, Ranges& ranges) {
+  ranges.clear();
+  if (box.empty())
+    return;
+  FootprintFinder(box, ranges).cut(0, box.base, 0);
+  if (ranges.size() > 1)
+    normalize(ranges);
+}
+
+} // namespace ptoc::sim

@@ -1,0 +1,48 @@
+// Runs transfers and multiplies. Each is checked and timed at its issue; its values move then too, unless
+// jitter holds them back.
+#pragma once
+
+#include "sim/machine.h"
+
+namespace ptoc::sim {
+
+class Commands {
+public:
+  explicit Commands(Machine& machine) : machine_(machine) {}
+
+  void transfer(Core& core, const TransferCommand& command);
+  void multiply(Core& core, const MmaCommand& command);
+
+private:
+  struct TransferJob {
+    int sender = 0;
+    CoreSet receivers = 0;
+    /// The window on both sides, and the whole destination if the rest is padded.
+    Operand source, destination, padded;
+    std::optional<ElementBits> pad;
+
+    const Operand& written() const { return pad ? padded : destination; }
+  };
+  struct MultiplyJob {
+    int core = 0;
+    uint32_t site = 0;
+    int64_t cycle = 0;
+    int64_t m = 0, n = 0, k = 0;
+    bool clear = false;
+    Operand left, right, accumulator;
+  };
+
+  CoreSet receiversOf(const Core& core, const TransferCommand& command) const;
+  void resolve(const Core& core, const TransferCommand& command);
+  void check(const Core& core, Agent agent);
+  void move(const TransferJob& job);
+  void compute(const MultiplyJob& job);
+
+  Machine& machine_;
+  /// Kept between commands for their storage.
+  TransferJob transfer_;
+  MultiplyJob multiply_;
+  std::vector<float> floats_;
+};
+
+} // namespace ptoc::sim

@@ -1,0 +1,111 @@
+// The checks that every access goes through.
+#include "sim/machine.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::sim {
+namespace {
+
+/// What would order an earlier access before one by `core`.
+std::string remedy(Actor earlier, int core) {
+  if (earlier.agent == kScalarAgent)
+    return "a barrier of both cores must follow it";
+  return fmt::format("su.sync {}{} must follow it", nameOf(static_cast<Unit>(earlier.agent)),
+                     earlier.core == core ? "" : " and then a barrier of both cores");
+}
+
+[[noreturn]] void trapRace(const Code& code, const Core& core, bool write, int owner, Space space,
+                           const Conflict& conflict) {
+  const std::string other =
+      fmt::format("{} on core {}", code.sites[conflict.other.site].mnemonic, conflict.other.core);
+  const std::string_view verb = conflict.otherWrites ? "write" : "read";
+  trap(fmt::format("race on {} of core {}: {} {} them while {} may still {} them",
+                   describe(space, conflict.bytes), owner, code.sites[core.site].mnemonic,
+                   write ? "writes" : "reads", other, verb),
+       {{conflict.other.site,
+         fmt::format("{} {}s them here; {}", other, verb, remedy(conflict.other, core.id))}});
+}
+
+int64_t byteTotal(const Ranges& ranges) {
+  int64_t total = 0;
+  for (const Range range : ranges)
+    total += range.size();
+  return total;
+}
+
+Actor actorOf(const Core& core, Agent agent) {
+  return {core.site, static_cast<uint8_t>(core.id), agent};
+}
+
+} // namespace
+
+Machine::Machine(const Program& program, const Launch& launch, const Options& options, Demand& demand)
+    : program(program), code(*program.code), target(program.target), launch(launch), options(options),
+      kernels(hostKernels()), demand(demand), memories(program, launch), races(target.mesh.cores()),
+      timeline(program, options) {
+  if (options.jitter)
+    jitter.emplace(*options.jitter, target.mesh.cores());
+}
+
+void Machine::refuseSteps() const {
+  refuse(fmt::format("the run passes the limit of {} simulated steps", options.maxSteps));
+}
+
+void Machine::resolve(const Core& core, Operand& operand, const BoxOperand& box, DType dtype,
+                      const Shape& shape, bool write, const Index& start) {
+  place(operand.box, box, dtype, shape, start, core.registers, target);
+  memories.locate(core.id, operand, write);
+  charge(kStepsPerAccess + static_cast<int64_t>(operand.ranges.size()));
+  if (write && byteTotal(operand.ranges) != operand.box.elements * sizeOf(dtype))
+    trap(fmt::format("race within {}: {} writes several elements to the same place",
+                     describe(box.space, operand.box.span), code.sites[core.site].mnemonic));
+}
+
+void Machine::read(const Core& core, Agent agent, const Operand& operand) {
+  const Box& box = operand.box;
+  if (box.empty())
+    return;
+  if (const std::optional<Conflict> conflict = races.read(actorOf(core, agent), box.space, operand.ranges))
+    trapRace(code, core, false, core.id, box.space, *conflict);
+  dependOn(core, operand);
+  if (agent != kScalarAgent)
+    timeline.traceAccess(core.site, core.id, box.space, box.span, false);
+}
+
+void Machine::write(const Core& core, Agent agent, int owner, const Operand& operand) {
+  const Box& box = operand.box;
+  if (box.empty())
+    return;
+  if (const std::optional<Conflict> conflict =
+          races.write(actorOf(core, agent), owner, box.space, operand.ranges))
+    trapRace(code, core, true, owner, box.space, *conflict);
+  if (box.space == Space::Dram && demand.isLearning())
+    demand.depend(demand.tensorNode(operand.tensor), code.sites[core.site].instruction);
+  if (agent != kScalarAgent)
+    timeline.traceAccess(core.site, owner, box.space, box.span, true);
+}
+
+void Machine::dependOn(const Core& core, const Operand& operand) {
+  if (!demand.isLearning())
+    return;
+  const Demand::Node self = code.sites[core.site].instruction;
+  if (operand.box.space != Space::Dram)
+    races.forEachWriter(core.id, operand.box.space, operand.ranges,
+                        [&](uint32_t site) { demand.depend(self, code.sites[site].instruction); });
+  else if (program.signature.tensors[operand.tensor].intent != Intent::In)
+    demand.depend(self, demand.tensorNode(operand.tensor));
+}
+
+void Machine::requireDefined(const Core& core, const Operand& operand) {
+  if (const std::optional<Range> bytes = memories.firstUndefined(core.id, operand))
+    trap(fmt::format("undefined read: {} reads {}, which nothing has written before it",
+                     code.sites[core.site].mnemonic, describe(operand.box.space, *bytes)));
+}
+
+void Machine::noteNan(int core, uint32_t site, int64_t cycle) {
+  const Site& at = code.sites[site];
+  if (!firstNan || cycle < firstNan->cycle)
+    firstNan = FirstNan{core, cycle, at.assemblyLine, at.sourceLine, at.sourceColumn, at.mnemonic};
+}
+
+} // namespace ptoc::sim

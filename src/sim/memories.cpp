@@ -1,0 +1,290 @@
+// SRAM, and tensors in DRAM.
+#include "sim/memories.h"
+
+#include "ptoc/support/bits.h"
+#include "sim/trap.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::sim {
+namespace {
+
+void checkLaunch(const Signature& signature, const Launch& launch) {
+  bool matches =
+      launch.tensors.size() == signature.tensors.size() && launch.scalars.size() == signature.scalars.size();
+  for (size_t i = 0; matches && i < launch.tensors.size(); ++i) {
+    const Array& array = launch.tensors[i];
+    const std::optional<int64_t> bytes = byteCount(array.dtype, array.shape);
+    matches = array.dtype == signature.tensors[i].dtype &&
+              array.shape.size() == signature.tensors[i].dims.size() && bytes &&
+              (array.bytes.empty() || *bytes == static_cast<int64_t>(array.bytes.size()));
+  }
+  if (!matches)
+    reject({}, "the launch was not bound to this program's signature");
+}
+
+/// Whether a run of elements, counted from the start of `room`, lies within `extent`.
+bool withinExtent(int64_t first, int64_t count, const std::vector<int64_t>& room,
+                  const std::vector<int64_t>& extent) {
+  size_t axis = room.size() - 1;
+  int64_t inner = 1;
+  for (; room[axis] == extent[axis]; --axis)
+    inner *= room[axis];
+  if (first % (inner * room[axis]) + count > inner * extent[axis])
+    return false;
+  for (first /= inner * room[axis]; axis-- > 0; first /= room[axis])
+    if (first % room[axis] >= extent[axis])
+      return false;
+  return true;
+}
+
+} // namespace
+
+std::string describe(Space space, Range bytes) {
+  return fmt::format("{} bytes [{}, {})", nameOf(space), bytes.begin, bytes.end);
+}
+
+Memories::Memories(const Program& program, const Launch& launch)
+    : program_(program), launch_(launch), mesh_(program.target.mesh),
+      srams_(mesh_.cores() * kSramSpaces.size()), tensors_(launch.tensors.size()),
+      materialized_(tensors_.size()) {
+  checkLaunch(program.signature, launch);
+  for (size_t i = 0; i < capacity_.size(); ++i)
+    capacity_[i] = program.code->sramBytes[i].value_or(program.target.memories[i].bytes);
+  placeTensors();
+}
+
+void Memories::placeTensors() {
+  const Memory& dram = program_.target.memory(Space::Dram);
+  int64_t top = 0;
+  for (const bool atLaunch : {false, true})
+    for (size_t i = 0; i < tensors_.size(); ++i) {
+      const std::optional<int64_t> fixed = program_.code->tensorAddresses[i];
+      if (fixed.has_value() == atLaunch)
+        continue;
+      const TensorParam& param = program_.signature.tensors[i];
+      Tensor& tensor = tensors_[i];
+      tensor.room = shardBox(launch_.tensors[i].shape, param.placement, mesh_, 0).extent;
+      const int64_t address = fixed.value_or(roundUp(top, dram.alignment));
+      tensor.span = {address, address + *byteCount(param.dtype, tensor.room)};
+      top = std::max(top, tensor.span.end);
+      if (address % dram.alignment != 0)
+        reject({}, fmt::format("tensor '{}' is at {}, which is not a multiple of {}", param.name, address,
+                               dram.alignment));
+      if (top > dram.bytes)
+        reject({}, fmt::format("with '{}' the tensors need {} bytes of each core's DRAM, which has {}",
+                               param.name, top, dram.bytes));
+      if (tensor.span.size() > 0)
+        byAddress_.push_back(i);
+    }
+  std::stable_sort(byAddress_.begin(), byAddress_.end(),
+                   [&](size_t a, size_t b) { return tensorAddress(a) < tensorAddress(b); });
+  for (size_t i = 1; i < byAddress_.size(); ++i)
+    if (tensors_[byAddress_[i - 1]].span.overlaps(tensors_[byAddress_[i]].span))
+      reject({}, fmt::format("tensors '{}' and '{}' overlap in DRAM",
+                             program_.signature.tensors[byAddress_[i - 1]].name,
+                             program_.signature.tensors[byAddress_[i]].name));
+}
+
+void Memories::locate(int core, Operand& operand, bool write) {
+  const Box& box = operand.box;
+  operand.ranges.clear();
+  if (box.empty())
+    return;
+  if (box.space == Space::Dram) {
+    locateInDram(core, operand, write);
+    return;
+  }
+  const auto space = static_cast<size_t>(box.space);
+  if (box.span.begin < 0 || box.span.end > capacity_[space])
+    trap(fmt::format("out of bounds: the {} spans {}, but the program has {} bytes there",
+                     write ? "write" : "read", describe(box.space, box.span), capacity_[space]));
+  highest_[space] = std::max(highest_[space], box.span.end);
+  footprint(box, operand.ranges);
+}
+
+void Memories::locateInDram(int core, Operand& operand, bool write) {
+  const Range span = operand.box.span;
+  const auto holder = std::partition_point(byAddress_.begin(), byAddress_.end(),
+                                           [&](size_t i) { return tensors_[i].span.end <= span.begin; });
+  if (holder == byAddress_.end() || !tensors_[*holder].span.overlaps(span))
+    trap(fmt::format("out of bounds: {} belong to no tensor", describe(Space::Dram, span)));
+  operand.tensor = *holder;
+  const Tensor& tensor = tensors_[*holder];
+  const TensorParam& param = program_.signature.tensors[*holder];
+  if (span.begin < tensor.span.begin || span.end > tensor.span.end)
+    trap(fmt::format("out of bounds: {} reach outside %{}, which has {}", describe(Space::Dram, span),
+                     param.name, describe(Space::Dram, tensor.span)));
+  if (write && param.intent == Intent::In)
+    trap(fmt::format("out of bounds: {} are written, but %{} is read-only", describe(Space::Dram, span),
+                     param.name));
+
+  const bool fillsRoom = extentOf(*holder, core) == tensor.room;
+  if (param.intent != Intent::In || !fillsRoom)
+    footprint(operand.box, operand.ranges);
+  if (!fillsRoom)
+    checkWithinShard(core, operand);
+  if (param.intent == Intent::In)
+    operand.ranges.clear();
+}
+
+const std::vector<int64_t>& Memories::extentOf(size_t tensor, int core) {
+  std::vector<std::vector<int64_t>>& extents = tensors_[tensor].extents;
+  extents.resize(mesh_.cores());
+  if (extents[core].empty())
+    extents[core] =
+        shardBox(launch_.tensors[tensor].shape, program_.signature.tensors[tensor].placement, mesh_, core)
+            .extent;
+  return extents[core];
+}
+
+void Memories::checkWithinShard(int core, const Operand& operand) {
+  const Tensor& tensor = tensors_[operand.tensor];
+  const TensorParam& param = program_.signature.tensors[operand.tensor];
+  const std::vector<int64_t>& extent = extentOf(operand.tensor, core);
+  const int64_t size = sizeOf(param.dtype);
+  for (const Range range : operand.ranges) {
+    const int64_t first = (range.begin - tensor.span.begin) / size;
+    if (!withinExtent(first, ceilDiv(range.end - tensor.span.begin, size) - first, tensor.room, extent))
+      trap(fmt::format(
+          "out of bounds: {} reach outside this core's shard of %{}, which has the extent {} in room "
+          "for {}",
+          describe(Space::Dram, range), param.name, formatShape(extent), formatShape(tensor.room)));
+  }
+}
+
+int Memories::holderOf(size_t tensor, int core) const {
+  const TensorParam& param = program_.signature.tensors[tensor];
+  return param.intent == Intent::In ? firstReplica(param.placement, mesh_, core) : core;
+}
+
+void Memories::materialize(size_t index) {
+  if (materialized_[index])
+    return;
+  materialized_[index] = true;
+  checkTensorBytes(program_.signature, mesh_, launch_, materialized_);
+  const TensorParam& param = program_.signature.tensors[index];
+  const bool startsAsZeros = param.intent == Intent::Out;
+  const bool isGiven = !launch_.tensors[index].bytes.empty() || tensors_[index].span.size() == 0;
+  const Array made = isGiven || startsAsZeros ? Array{} : defaultContents(program_.signature, launch_, index);
+  const Array& global = isGiven || startsAsZeros ? launch_.tensors[index] : made;
+
+  Tensor& tensor = tensors_[index];
+  tensor.shards.resize(mesh_.cores());
+  for (int core = 0; core < mesh_.cores(); ++core) {
+    if (holderOf(index, core) != core)
+      continue;
+    const ShardBox box = shardBox(global.shape, param.placement, mesh_, core);
+    tensor.shards[core] =
+        Array::zeros(param.dtype, byteCount(param.dtype, box.extent) == 0 ? box.extent : tensor.room);
+    if (!startsAsZeros)
+      copyRegion(global, box.origin, tensor.shards[core], std::vector<int64_t>(box.origin.size()),
+                 box.extent);
+  }
+}
+
+View Memories::view(int core, const Operand& operand) {
+  const Space space = operand.box.space;
+  if (operand.box.empty())
+    return {};
+  if (space == Space::Dram) {
+    materialize(operand.tensor);
+    return {tensors_[operand.tensor].shards[holderOf(operand.tensor, core)].bytes.data(),
+            tensorAddress(operand.tensor)};
+  }
+  std::unique_ptr<std::byte[]>& bytes = sramOf(core, space).bytes;
+  if (!bytes) {
+    const int64_t size = capacity_[static_cast<size_t>(space)];
+    if ((sramAllocated_ += size) > limits::kTensorBytes)
+      refuse(fmt::format("the cores' SRAM takes more than the limit of {} bytes", limits::kTensorBytes));
+    // Left as it comes: the host then backs only the pages in use, and no undefined byte is ever computed
+    // with.
+    bytes = std::make_unique_for_overwrite<std::byte[]>(size);
+  }
+  return {bytes.get(), 0};
+}
+
+std::optional<Range> Memories::firstUndefined(int core, const Operand& operand) {
+  if (operand.box.space == Space::Dram)
+    return std::nullopt;
+  const RangeSet& defined = sramOf(core, operand.box.space).defined;
+  if (operand.ranges.size() > 1 && !defined.firstMissing(operand.box.span))
+    return std::nullopt;
+  for (const Range range : operand.ranges)
+    if (const std::optional<Range> missing = defined.firstMissing(range))
+      return missing;
+  return std::nullopt;
+}
+
+UndefinedBytes Memories::undefinedBytes(int core, const Operand& operand) {
+  UndefinedBytes undefined;
+  if (!firstUndefined(core, operand))
+    return undefined;
+  const RangeSet& defined = sramOf(core, operand.box.space).defined;
+  const int64_t size = sizeOf(operand.box.dtype);
+  undefined.reserve(operand.box.elements);
+  forEachElement(operand.box, [&](int64_t address) {
+    unsigned mask = 0;
+    Range rest{address, address + size};
+    while (const std::optional<Range> missing = defined.firstMissing(rest)) {
+      mask |= ((1U << missing->size()) - 1) << (missing->begin - address);
+      rest.begin = missing->end;
+    }
+    undefined.push_back(static_cast<uint8_t>(mask));
+  });
+  return undefined;
+}
+
+void Memories::define(int core, const Operand& operand, const UndefinedBytes& except) {
+  if (operand.box.space == Space::Dram)
+    return;
+  RangeSet& defined = sramOf(core, operand.box.space).defined;
+  if (operand.ranges.size() == 1 || defined.firstMissing(operand.box.span))
+    for (const Range range : operand.ranges)
+      defined.add(range);
+  if (except.empty())
+    return;
+  Ranges holes;
+  size_t element = 0;
+  forEachElement(operand.box, [&](int64_t address) {
+    for (const int byte : Bits(except[element++]))
+      if (!holes.empty() && holes.back().end == address + byte)
+        ++holes.back().end;
+      else
+        holes.push_back({address + byte, address + byte + 1});
+  });
+  for (const Range hole : holes)
+    defined.remove(hole);
+}
+
+int64_t Memories::peak(Space space) const {
+  const auto index = static_cast<size_t>(space);
+  return program_.code->sramBytes[index].value_or(highest_[index]);
+}
+
+std::vector<Array> Memories::takeTensors() {
+  std::vector<Array> arrays;
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    arrays.push_back({launch_.tensors[i].dtype, launch_.tensors[i].shape, {}});
+    if (program_.signature.tensors[i].intent == Intent::In)
+      tensors_[i].shards = {};
+  }
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    const TensorParam& param = program_.signature.tensors[i];
+    if (param.intent == Intent::In)
+      continue;
+    materialize(i);
+    std::vector<Array> shards = std::move(tensors_[i].shards);
+    for (int core = 0; core < mesh_.cores(); ++core)
+      if (const std::vector<int64_t>& extent = extentOf(i, core); shards[core].shape != extent) {
+        const std::vector<int64_t> corner(extent.size());
+        Array dense = Array::zeros(param.dtype, extent);
+        copyRegion(shards[core], corner, dense, corner, extent);
+        shards[core] = std::move(dense);
+      }
+    arrays[i] = joinShards(param, arrays[i].shape, mesh_, shards);
+  }
+  return arrays;
+}
+
+} // namespace ptoc::sim

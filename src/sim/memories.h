@@ -1,0 +1,81 @@
+// Every core's SRAM and DRAM: the bytes, their bounds, and which of them are defined.
+#pragma once
+
+#include "ptoc/sim/simulator.h"
+#include "sim/kernels.h"
+
+namespace ptoc::sim {
+
+/// A box that lies within its memory.
+struct Operand {
+  Box box;
+  /// Left empty for a read of an `in` tensor, which cannot race.
+  Ranges ranges;
+  /// In DRAM, the tensor that holds it.
+  size_t tensor = 0;
+};
+
+/// For each element, a bit for each of its bytes that is undefined. Empty if all are defined.
+using UndefinedBytes = std::vector<uint8_t>;
+
+class Memories {
+public:
+  Memories(const Program& program, const Launch& launch);
+
+  int64_t tensorAddress(size_t tensor) const { return tensors_[tensor].span.begin; }
+  /// Completes an operand whose box is placed. Traps if it is out of bounds.
+  void locate(int core, Operand& operand, bool write);
+  /// Host memory is taken only now, when values are really needed.
+  View view(int core, const Operand& operand);
+
+  /// The first bytes of the operand that nothing wrote.
+  std::optional<Range> firstUndefined(int core, const Operand& operand);
+  UndefinedBytes undefinedBytes(int core, const Operand& operand);
+  void define(int core, const Operand& operand, const UndefinedBytes& except = {});
+
+  /// What the program declares, or else the highest byte that it touched.
+  int64_t peak(Space space) const;
+  /// Joins the shards of the written tensors. Throws a fault if replicas differ.
+  std::vector<Array> takeTensors();
+
+private:
+  struct Sram {
+    std::unique_ptr<std::byte[]> bytes;
+    RangeSet defined;
+  };
+  struct Tensor {
+    /// The shape that every core's shard is stored in.
+    std::vector<int64_t> room;
+    Range span;
+    /// For each core; empty until the first use.
+    std::vector<std::vector<int64_t>> extents;
+    std::vector<Array> shards;
+  };
+
+  void placeTensors();
+  Sram& sramOf(int core, Space space) {
+    return srams_[core * kSramSpaces.size() + static_cast<size_t>(space)];
+  }
+  void locateInDram(int core, Operand& operand, bool write);
+  const std::vector<int64_t>& extentOf(size_t tensor, int core);
+  void checkWithinShard(int core, const Operand& operand);
+  void materialize(size_t tensor);
+  /// The core whose copy of a tensor's shard `core` uses. Read-only replicas share one.
+  int holderOf(size_t tensor, int core) const;
+
+  const Program& program_;
+  const Launch& launch_;
+  Mesh mesh_;
+  std::array<int64_t, kSramSpaces.size()> capacity_{}, highest_{};
+  std::vector<Sram> srams_;
+  int64_t sramAllocated_ = 0;
+  std::vector<Tensor> tensors_;
+  /// The tensors that take room, in order of address.
+  std::vector<size_t> byAddress_;
+  std::vector<bool> materialized_;
+};
+
+/// `rsram bytes [0, 64)`.
+std::string describe(Space space, Range bytes);
+
+} // namespace ptoc::sim

@@ -1,0 +1,121 @@
+// The race detector; races.h has the argument.
+#include "sim/races.h"
+
+#include "ptoc/support/bits.h"
+
+#include "sim/trap.h"
+
+namespace ptoc::sim {
+
+RaceDetector::RaceDetector(int cores)
+    : cores_(cores), known_(cores * cores), shadows_(cores * kSpaces), usingDram_(cores) {}
+
+RaceDetector::Shadow& RaceDetector::shadowOf(int core, Space space) {
+  Shadow& shadow = shadows_[core * kSpaces + static_cast<size_t>(space)];
+  if (shadow.empty())
+    shadow = {{0, {}}, {INT64_MAX, {}}};
+  return shadow;
+}
+
+RaceDetector::Shadow::iterator RaceDetector::splitAt(Shadow& shadow, int64_t address) {
+  const auto next = shadow.lower_bound(address);
+  return next->first == address ? next : shadow.emplace_hint(next, address, std::prev(next)->second);
+}
+
+RaceDetector::Shadow::iterator RaceDetector::endBy(Shadow& shadow, Shadow::iterator segment, int64_t limit) {
+  const auto next = std::next(segment);
+  return next->first <= limit ? next : shadow.emplace_hint(next, limit, segment->second);
+}
+
+bool RaceDetector::ordered(Actor earlier, Epoch epoch, Actor later) {
+  if (epoch <= known(later.core, earlier.core)[earlier.agent])
+    return true;
+  const bool bothVector = earlier.agent == agentOf(Unit::Vector) && later.agent == earlier.agent;
+  return earlier.core == later.core && (earlier.agent == kScalarAgent || bothVector);
+}
+
+RaceDetector::Epoch RaceDetector::begin(Actor actor, Space space) {
+  if (space == Space::Dram)
+    usingDram_[actor.core] |= bitOf(static_cast<Unit>(actor.agent));
+  return known(actor.core, actor.core)[actor.agent] + 1;
+}
+
+std::optional<Conflict> RaceDetector::read(Actor actor, Space space, RangeSpan ranges) {
+  Shadow& shadow = shadowOf(actor.core, space);
+  const Epoch epoch = begin(actor, space);
+  for (const Range range : ranges)
+    for (auto segment = splitAt(shadow, range.begin); segment->first < range.end;) {
+      const auto next = endBy(shadow, segment, range.end);
+      History& history = segment->second;
+      if (!ordered(history.writer, history.writeEpoch, actor))
+        return Conflict{{segment->first, next->first}, history.writer, true};
+      history.readers |= 1U << actor.agent;
+      history.reads[actor.agent] = {epoch, actor.site};
+      segment = next;
+    }
+  return std::nullopt;
+}
+
+std::optional<Conflict> RaceDetector::write(Actor actor, int owner, Space space, RangeSpan ranges) {
+  Shadow& shadow = shadowOf(owner, space);
+  const Epoch epoch = begin(actor, space);
+  for (const Range range : ranges) {
+    const auto first = splitAt(shadow, range.begin);
+    for (auto segment = first; segment->first < range.end;) {
+      const auto next = endBy(shadow, segment, range.end);
+      const History& history = segment->second;
+      const Range bytes{segment->first, next->first};
+      for (const int agent : Bits(history.readers)) {
+        const Actor reader{history.reads[agent].site, static_cast<uint8_t>(owner), static_cast<Agent>(agent)};
+        if (!ordered(reader, history.reads[agent].epoch, actor))
+          return Conflict{bytes, reader, false};
+      }
+      if (!ordered(history.writer, history.writeEpoch, actor))
+        return Conflict{bytes, history.writer, true};
+      if (segment != first)
+        shadow.erase(segment);
+      segment = next;
+    }
+    first->second.writeEpoch = epoch;
+    first->second.writer = actor;
+    first->second.readers = 0;
+  }
+  return std::nullopt;
+}
+
+void RaceDetector::endEpoch(int core, Agent agent) {
+  if (++known(core, core)[agent] == UINT32_MAX)
+    refuse("the core has run more waits than the simulator can count");
+}
+
+void RaceDetector::sync(int core, UnitSet units) {
+  for (const int unit : Bits(units))
+    endEpoch(core, static_cast<Agent>(unit));
+  // No other core reaches this DRAM, so once nothing is in flight its history can never matter again.
+  if (usingDram_[core] != 0 && (usingDram_[core] &= ~units) == 0)
+    shadowOf(core, Space::Dram).clear();
+}
+
+void RaceDetector::barrier(CoreSet members) {
+  std::array<Epochs, Mesh::kMaxCores> pooled;
+  std::fill_n(pooled.begin(), cores_, Epochs{});
+  for (const int core : Bits(members)) {
+    endEpoch(core, kScalarAgent);
+    for (int about = 0; about < cores_; ++about)
+      for (size_t agent = 0; agent < pooled[about].size(); ++agent)
+        pooled[about][agent] = std::max(pooled[about][agent], known(core, about)[agent]);
+  }
+  for (const int core : Bits(members))
+    std::copy_n(pooled.begin(), cores_, &known(core, 0));
+}
+
+void RaceDetector::forEachWriter(int core, Space space, RangeSpan ranges,
+                                 const std::function<void(uint32_t)>& visit) {
+  Shadow& shadow = shadowOf(core, space);
+  for (const Range range : ranges)
+    for (auto segment = std::prev(shadow.upper_bound(range.begin)); segment->first < range.end; ++segment)
+      if (segment->second.writeEpoch != 0)
+        visit(segment->second.writer.site);
+}
+
+} // namespace ptoc::sim

@@ -1,0 +1,356 @@
+// Reads an assembly file: its directives, labels and instructions.
+#include "sim/reader.h"
+
+#include "ptoc/sim/simulator.h"
+#include "ptoc/support/number.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+#include <unordered_map>
+
+namespace ptoc::sim {
+namespace {
+
+constexpr int64_t kInstructionBytes = 4;
+
+/// These matter only to a stock assembler.
+constexpr auto kIgnoredDirectives =
+    std::to_array<std::string_view>({".text", ".globl", ".global", ".align", ".p2align", ".balign", ".type",
+                                     ".size", ".option", ".section", ".attribute", ".ident"});
+
+Placement readPlacement(Scanner& scanner, int rank) {
+  const auto axis = [&] { return static_cast<int>(scanner.integer(0, rank - 1)); };
+  Placement placement;
+  if (scanner.acceptWord("line")) {
+    scanner.expect('(');
+    placement.rowAxis = placement.colAxis = axis();
+    scanner.expect(')');
+  } else if (scanner.acceptWord("shard")) {
+    scanner.expect('(');
+    placement.rowAxis = scanner.acceptWord("_") ? -1 : axis();
+    scanner.expect(',');
+    placement.colAxis = scanner.acceptWord("_") ? -1 : axis();
+    if (placement.isLine())
+      scanner.fail("shard() splits two different axes");
+    scanner.expect(')');
+  }
+  return placement;
+}
+
+class Reader {
+public:
+  Reader(Program& program, Code& code) : program_(program), code_(code) {}
+
+  void read() {
+    std::string_view text = program_.text;
+    if (static_cast<int64_t>(text.size()) > limits::kTextFileBytes)
+      reject({}, fmt::format("the assembly is longer than the limit of {} bytes", limits::kTextFileBytes));
+    if (text.starts_with("\xEF\xBB\xBF"))
+      text.remove_prefix(3);
+    while (!text.empty()) {
+      const std::string_view line = text.substr(0, text.find('\n'));
+      text.remove_prefix(std::min(text.size(), line.size() + 1));
+      Scanner scanner(line, ++line_);
+      readLine(scanner);
+    }
+    finish();
+  }
+
+private:
+  /// A name that may be defined further down.
+  struct Use {
+    std::string_view name;
+    SourceLoc loc;
+    size_t instruction = 0;
+  };
+
+  void readLine(Scanner& scanner) {
+    while (!scanner.atEnd()) {
+      if (!hasVersion_ && scanner.peekWord() != ".su.version")
+        scanner.fail("this is not ptoc assembly: it does not start with .su.version");
+      const std::string_view word = scanner.word("an instruction, a directive or a label");
+      if (Scanner ahead = scanner; ahead.accept(':')) {
+        defineLabel(scanner, word);
+        scanner = ahead;
+        continue;
+      }
+      if (word.starts_with('.'))
+        readDirective(scanner, word);
+      else
+        readInstruction(scanner, word);
+      scanner.expectEnd();
+    }
+  }
+
+  void defineLabel(const Scanner& scanner, std::string_view name) {
+    if (loop_)
+      scanner.fail("a label cannot stand inside a vector loop");
+    if (!labels_.try_emplace(name, code_.instructions.size()).second)
+      scanner.fail(fmt::format("the label '{}' is defined twice", name));
+  }
+
+  void readDirective(Scanner& scanner, std::string_view name) {
+    if (name == ".loc")
+      readLoc(scanner);
+    else if (name == ".file")
+      readFile(scanner);
+    else if (name == ".su.version")
+      readVersion(scanner);
+    else if (name == ".su.target")
+      readTarget(scanner);
+    else if (name == ".su.kernel")
+      program_.signature.kernel = scanner.word("the kernel's name");
+    else if (name == ".su.tensor")
+      readTensor(scanner);
+    else if (name == ".su.param")
+      readParam(scanner);
+    else if (name == ".su.sram")
+      readSram(scanner);
+    else if (std::find(kIgnoredDirectives.begin(), kIgnoredDirectives.end(), name) !=
+             kIgnoredDirectives.end())
+      scanner.rest();
+    else
+      scanner.fail(fmt::format("unknown directive '{}'", name));
+  }
+
+  void readVersion(Scanner& scanner) {
+    if (const int64_t version = scanner.integer(); version != 1)
+      scanner.fail(fmt::format("this assembly has version {}; ptoc reads version 1", version));
+    hasVersion_ = true;
+  }
+
+  void readTarget(Scanner& scanner) {
+    if (hasTarget_)
+      scanner.fail("the target is given twice");
+    try {
+      program_.target = parseTarget(scanner.rest());
+    } catch (const Error& error) {
+      scanner.fail(error.what());
+    }
+    hasTarget_ = true;
+  }
+
+  void requireTarget(const Scanner& scanner) const {
+    if (!hasTarget_)
+      scanner.fail(".su.target must come before this line");
+  }
+
+  void readFile(Scanner& scanner) {
+    const int64_t number = scanner.startsWith('"') ? 0 : scanner.integer(0, INT32_MAX);
+    std::string path = scanner.string();
+    if (number == 1)
+      program_.sourceFile = std::move(path);
+  }
+
+  void readLoc(Scanner& scanner) {
+    const bool inSourceFile = scanner.integer(0, INT32_MAX) == 1;
+    const auto line = static_cast<uint32_t>(scanner.integer(0, INT32_MAX));
+    const auto column =
+        static_cast<uint32_t>(readInteger(scanner.peekWord()) ? scanner.integer(0, INT32_MAX) : 0);
+    source_ = inSourceFile ? SourceLoc{line, column} : SourceLoc{};
+    scanner.rest();
+  }
+
+  void readSram(Scanner& scanner) {
+    requireTarget(scanner);
+    const Space space = scanner.space();
+    if (space == Space::Dram)
+      scanner.failExpecting("asram, wsram or rsram");
+    code_.sramBytes[static_cast<size_t>(space)] = scanner.integer(0, program_.target.memory(space).bytes);
+  }
+
+  std::string declare(Scanner& scanner, Code::Param param) {
+    const std::string_view name = scanner.word("a name");
+    if (!params_.try_emplace(name, code_.params.size()).second)
+      scanner.fail(fmt::format("'{}' is declared twice", name));
+    code_.params.push_back(param);
+    return std::string(name);
+  }
+
+  void readParam(Scanner& scanner) {
+    std::vector<ScalarParam>& scalars = program_.signature.scalars;
+    const auto kind = scanner.name<ScalarParam::Kind>("'int', 'f32' or 'size'");
+    scalars.push_back({declare(scanner, {false, scalars.size()}), kind});
+  }
+
+  Dim readDim(Scanner& scanner) {
+    if (const std::string_view word = scanner.peekWord(); word.empty() || readIntegerBits(word))
+      return {scanner.integer(0, limits::kSize), ""};
+    const std::string_view name = scanner.word("a size");
+    sizeUses_.push_back({name, scanner.loc()});
+    return {0, std::string(name)};
+  }
+
+  void readTensor(Scanner& scanner) {
+    TensorParam tensor{.intent = scanner.name<Intent>("'in', 'out' or 'inout'")};
+    tensor.name = declare(scanner, {true, program_.signature.tensors.size()});
+    tensor.dtype = scanner.name<DType>("a dtype");
+    scanner.list([&] { tensor.dims.push_back(readDim(scanner)); });
+    if (tensor.dims.empty())
+      scanner.fail("a tensor has at least one axis");
+    tensor.placement = readPlacement(scanner, static_cast<int>(tensor.dims.size()));
+    if (!scanner.acceptWord("at"))
+      scanner.failExpecting("'at'");
+    code_.tensorAddresses.push_back(
+        scanner.acceptWord("launch") ? std::nullopt : std::optional(scanner.integer(0, int64_t{1} << 48)));
+    program_.signature.tensors.push_back(std::move(tensor));
+  }
+
+  uint32_t addSite(std::string_view mnemonic) {
+    const size_t instruction = code_.instructions.size() - (loop_ ? 1 : 0);
+    code_.sites.push_back(
+        {line_, source_.line, source_.column, static_cast<uint32_t>(instruction), std::string(mnemonic)});
+    return static_cast<uint32_t>(code_.sites.size() - 1);
+  }
+
+  Instruction& addInstruction(std::string_view mnemonic) {
+    const Instruction* last = code_.instructions.empty() ? nullptr : &code_.instructions.back();
+    const int64_t address = last == nullptr ? 0 : last->address + last->length * kInstructionBytes;
+    return code_.instructions.emplace_back(Instruction{.address = address, .site = addSite(mnemonic)});
+  }
+
+  template <class Item>
+  static Item& addTo(std::vector<Item>& table, Op op, Instruction& instruction) {
+    instruction.op = op;
+    instruction.index = static_cast<uint32_t>(table.size());
+    return table.emplace_back();
+  }
+
+  void readInstruction(Scanner& scanner, std::string_view mnemonic) {
+    requireTarget(scanner);
+    if (mnemonic.starts_with("su.") || loop_) {
+      Illegal illegal = loop_ ? readLoopLine(scanner, mnemonic) : readSpecial(scanner, mnemonic);
+      if (const int count = std::popcount(scanner.reads()); count > program_.target.registersPerLine)
+        illegal = fmt::format("illegal instruction: the line reads {} registers, and the most is {}", count,
+                              program_.target.registersPerLine);
+      Instruction& instruction = code_.instructions.back();
+      instruction.reads |= scanner.reads();
+      if (illegal) {
+        addTo(code_.faults, Op::Fault, instruction) = *illegal;
+        instruction.site = static_cast<uint32_t>(code_.sites.size() - 1);
+      }
+      return;
+    }
+    Instruction& instruction = addInstruction(mnemonic);
+    const SourceLoc loc = scanner.loc();
+    if (const std::string_view label = readScalar(scanner, mnemonic, instruction); !label.empty())
+      labelUses_.push_back({label, loc, code_.instructions.size() - 1});
+    instruction.reads |= scanner.reads();
+    code_.hasScalarLoad |= instruction.op == Op::Load || instruction.op == Op::LoadUnsigned;
+    if (instruction.op == Op::Fault)
+      addTo(code_.faults, Op::Fault, instruction) = "the core trapped";
+  }
+
+  Illegal readLoopLine(Scanner& scanner, std::string_view mnemonic) {
+    constexpr std::string_view kPrefix = "su.v.";
+    if (mnemonic.starts_with(kPrefix))
+      return loop_->readLine(scanner, mnemonic.substr(kPrefix.size()), addSite(mnemonic));
+    if (mnemonic != "su.vend")
+      scanner.failExpecting("a su.v.* line or su.vend");
+    code_.loops.back() = loop_->finish();
+    loop_.reset();
+    return std::nullopt;
+  }
+
+  Illegal readSpecial(Scanner& scanner, std::string_view mnemonic) {
+    Instruction& instruction = addInstruction(mnemonic);
+    if (mnemonic == "su.copy" || mnemonic == "su.mcast" || mnemonic == "su.transpose")
+      return readTransfer(scanner, mnemonic, program_.target,
+                          addTo(code_.transfers, Op::Transfer, instruction));
+    if (mnemonic == "su.mma")
+      return readMma(scanner, addTo(code_.mmas, Op::Mma, instruction));
+    if (mnemonic == "su.print")
+      return readPrint(scanner, addTo(code_.prints, Op::Print, instruction));
+    if (mnemonic == "su.fault")
+      return scanner.string();
+    readControl(scanner, mnemonic, instruction);
+    return std::nullopt;
+  }
+
+  void readControl(Scanner& scanner, std::string_view mnemonic, Instruction& instruction) {
+    if (mnemonic == "su.sync") {
+      instruction.op = Op::Sync;
+      do
+        instruction.immediate |= bitOf(scanner.name<Unit>("a unit"));
+      while (scanner.accept(','));
+    } else if (mnemonic == "su.vloop") {
+      addTo(code_.loops, Op::VectorLoop, instruction);
+      loop_.emplace(program_.target.vector, scanner.shape());
+    } else if (mnemonic == "su.barrier") {
+      const Value mask = scanner.value();
+      instruction.op = Op::Barrier;
+      instruction.rs1 = mask.reg;
+      instruction.immediate = mask.constant;
+    } else if (mnemonic == "su.coreid") {
+      instruction.op = Op::CoreId;
+      instruction.rd = scanner.destinationRegister();
+    } else if (mnemonic == "su.param") {
+      instruction.op = Op::Param;
+      instruction.rd = scanner.destinationRegister();
+      scanner.expect(',');
+      const auto found = params_.find(scanner.word("a name"));
+      if (found == params_.end())
+        scanner.failExpecting("a declared tensor or parameter");
+      instruction.index = static_cast<uint32_t>(found->second);
+    } else if (mnemonic == "su.exit") {
+      instruction.op = Op::Exit;
+    } else if (mnemonic == "su.vend" || mnemonic.starts_with("su.v.")) {
+      scanner.fail(fmt::format("{} stands outside a vector loop", mnemonic));
+    } else {
+      scanner.fail(fmt::format("unknown instruction '{}'", mnemonic));
+    }
+  }
+
+  void resolveNames() {
+    for (const Use& use : labelUses_) {
+      const auto found = labels_.find(use.name);
+      if (found == labels_.end())
+        reject(use.loc, fmt::format("the label '{}' is not defined", use.name));
+      Instruction& instruction = code_.instructions[use.instruction];
+      instruction.index = static_cast<uint32_t>(found->second);
+      if (instruction.op == Op::Add) // `la`
+        instruction.immediate = code_.instructions[found->second].address;
+    }
+    for (const Use& use : sizeUses_) {
+      const auto found = params_.find(use.name);
+      if (found == params_.end() || code_.params[found->second].isTensor ||
+          program_.signature.scalars[code_.params[found->second].index].kind != ScalarParam::Kind::Size)
+        reject(use.loc, fmt::format("'{0}' is not declared by '.su.param size {0}'", use.name));
+    }
+  }
+
+  void finish() {
+    const SourceLoc end{std::max(line_, 1U), 1};
+    if (!hasTarget_)
+      reject(end, hasVersion_ ? "the assembly has no .su.target" : "the assembly is empty");
+    if (loop_)
+      reject(end, "the assembly ends inside a vector loop");
+    addTo(code_.faults, Op::Fault, addInstruction("the end")) = "the core ran past the last instruction";
+    resolveNames();
+    for (Instruction& instruction : code_.instructions)
+      if (instruction.op != Op::VectorLoop && instruction.op != Op::Barrier)
+        instruction.cycles = static_cast<uint32_t>(instruction.length * program_.target.scalarCycles);
+  }
+
+  Program& program_;
+  Code& code_;
+  uint32_t line_ = 0;
+  SourceLoc source_;
+  bool hasVersion_ = false;
+  bool hasTarget_ = false;
+  std::optional<LoopReader> loop_;
+  std::unordered_map<std::string_view, size_t> labels_, params_;
+  std::vector<Use> labelUses_, sizeUses_;
+};
+
+} // namespace
+
+Program readAssembly(std::string text) {
+  Program program{.text = std::move(text)};
+  const auto code = std::make_shared<Code>();
+  Reader(program, *code).read();
+  program.code = code;
+  return program;
+}
+
+} // namespace ptoc::sim

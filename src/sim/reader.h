@@ -1,0 +1,44 @@
+// The parts of the assembly reader.
+#pragma once
+
+#include "sim/scanner.h"
+
+namespace ptoc::sim {
+
+/// Reads an RV64IM instruction or pseudo-instruction. Returns the label that it names, if any.
+std::string_view readScalar(Scanner& scanner, std::string_view mnemonic, Instruction& instruction);
+
+/// A line that is well formed but that the machine cannot run. It faults when it is reached.
+using Illegal = std::optional<std::string>;
+
+Illegal readTransfer(Scanner& scanner, std::string_view mnemonic, const Target& target,
+                     TransferCommand& command);
+Illegal readMma(Scanner& scanner, MmaCommand& command);
+Illegal readPrint(Scanner& scanner, PrintCommand& command);
+
+/// Reads a loop's body line by line, checks its types and works out its weight.
+class LoopReader {
+public:
+  LoopReader(const VectorUnit& unit, std::vector<Value> shape);
+
+  Illegal readLine(Scanner& scanner, std::string_view name, uint32_t site);
+  VectorLoop finish();
+
+private:
+  void readOperands(Scanner& scanner, VectorLine& line, int arity);
+  void readReduction(Scanner& scanner, VectorLine& line);
+  void readTypedBox(Scanner& scanner, VectorLine& line) const;
+  int readRegister(Scanner& scanner) const;
+  int readAxis(Scanner& scanner) const;
+  VectorOperand readOperand(Scanner& scanner) const;
+  int chainOf(int line);
+
+  const VectorUnit& unit_;
+  VectorLoop loop_;
+  /// For each register, the line that defined it last, or -1.
+  std::vector<int> definitions_;
+  /// A union-find forest over the lines, joined along the dataflow.
+  std::vector<int> chains_;
+};
+
+} // namespace ptoc::sim

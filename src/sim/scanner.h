@@ -1,0 +1,84 @@
+// Reads the tokens and operands of one line of assembly.
+#pragma once
+
+#include "ptoc/support/diagnostic.h"
+#include "sim/code.h"
+
+namespace ptoc::sim {
+
+class Scanner {
+public:
+  Scanner(std::string_view text, uint32_t line) : text_(text), line_(line) {}
+
+  /// Rejects the line, pointing at the token that was looked at last.
+  [[noreturn]] void fail(std::string message) const;
+  SourceLoc loc() const;
+
+  bool atEnd();
+  void expectEnd();
+  bool startsWith(char symbol);
+  bool accept(char symbol);
+  void expect(char symbol);
+  /// Takes everything that is left, comment marks included.
+  std::string_view rest();
+
+  /// Empty if no word comes next.
+  std::string_view peekWord();
+  bool acceptWord(std::string_view word);
+  std::string_view word(std::string_view what);
+  std::string string();
+  int64_t integer(int64_t low = INT64_MIN, int64_t high = INT64_MAX);
+
+  template <class Enum>
+  Enum name(std::string_view what) {
+    const std::optional<Enum> value = parseName<Enum>(peekWord());
+    if (!value)
+      failExpecting(what);
+    word(what);
+    return *value;
+  }
+
+  /// Reads `[item, ...]`.
+  template <class Body>
+  void list(Body item) {
+    expect('[');
+    if (accept(']'))
+      return;
+    int count = 0;
+    do {
+      if (++count > kMaxRank)
+        fail("a shape has at most " + std::to_string(kMaxRank) + " axes");
+      item();
+    } while (accept(','));
+    expect(']');
+  }
+
+  uint8_t destinationRegister();
+  uint8_t sourceRegister();
+  Value value();
+  std::vector<Value> shape();
+  Space space();
+  /// `space(address)`, then the layout if it is blocked, up to and including the pitch.
+  BoxOperand boxStart();
+  BoxOperand box(size_t rank);
+  ScalarOperand scalar();
+
+  /// The registers that the line has read so far.
+  uint32_t reads() const { return reads_; }
+  [[noreturn]] void failExpecting(std::string_view what) const;
+
+private:
+  void skipSpace();
+  std::string_view peekNumber();
+  uint8_t anyRegister();
+  char escape();
+  void scalarValue(ScalarOperand& operand);
+
+  std::string_view text_;
+  uint32_t line_;
+  size_t position_ = 0;
+  size_t tokenStart_ = 0;
+  uint32_t reads_ = 0;
+};
+
+} // namespace ptoc::sim
