@@ -18,6 +18,10 @@ void reject(SourceLoc loc, std::string message, std::vector<Note> notes) {
   throw Error(Status::Rejected, loc, std::move(message), std::move(notes));
 }
 
+void misuse(std::string message) {
+  throw Error(Status::Usage, {}, std::move(message));
+}
+
 void internalError(std::string message, SourceLoc loc) {
   throw Error(Status::Internal, loc, "internal error: " + std::move(message));
 }

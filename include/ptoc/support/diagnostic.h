@@ -51,6 +51,8 @@ public:
 
 /// Throws for input that is at fault.
 [[noreturn]] void reject(SourceLoc loc, std::string message, std::vector<Note> notes = {});
+/// Throws for options that make no sense.
+[[noreturn]] void misuse(std::string message);
 /// Throws for a broken invariant: a bug in ptoc.
 [[noreturn]] void internalError(std::string message, SourceLoc loc = {});
 

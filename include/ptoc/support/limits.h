@@ -6,6 +6,8 @@
 namespace ptoc::limits {
 
 inline constexpr int64_t kTextFileBytes = int64_t{256} << 20;
+inline constexpr int64_t kTargetFileBytes = int64_t{1} << 20;
+inline constexpr int64_t kArrayFileBytes = int64_t{2} << 30;
 /// Blocks inside blocks, inlined calls included.
 inline constexpr int kNesting = 1000;
 /// Operators inside operators, after `let`s are substituted.
@@ -18,5 +20,7 @@ inline constexpr int64_t kSize = int64_t{1} << 40;
 inline constexpr int64_t kTensorBytes = int64_t{1} << 30;
 /// The default for the instructions or statements of one run, summed over cores.
 inline constexpr int64_t kSteps = 500'000'000;
+/// The combinations of consts in one `ptoc tune`.
+inline constexpr int64_t kTuneTrials = 10'000;
 
 } // namespace ptoc::limits
