@@ -1,0 +1,11 @@
+checker_lib = static_library('checker',
+  files(
+    'accesses.cpp',
+    'checker.cpp',
+    'geometry.cpp',
+    'ordering.cpp',
+    'placement.cpp',
+    'single_op.cpp',
+  ),
+  dependencies: [ir_dep, target_dep])
+checker_dep = declare_dependency(link_with: checker_lib, dependencies: [ir_dep, target_dep])

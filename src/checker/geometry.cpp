@@ -1,0 +1,198 @@
+// The bytes of boxes, and proofs that two boxes are apart.
+#include "checker/geometry.h"
+
+#include "ptoc/support/limits.h"
+
+#include <numeric>
+
+namespace ptoc::checker {
+
+using namespace ir;
+
+namespace {
+
+using Subs = InlineVector<Sub, kMaxAxes>;
+
+int64_t saturatingProduct(int64_t a, int64_t b) {
+  return static_cast<int64_t>(std::min<__int128>(__int128{a} * b, 2 * limits::kSize));
+}
+
+/// Whether `value` leaves a remainder by `modulus`, whatever its variables are. Modulo `m`, `x mod m` is `x`.
+bool leavesRemainder(const Exprs& exprs, const Linear& value, int64_t modulus) {
+  Linear plain{value.constant, {}};
+  for (const auto [expr, factor] : value.terms)
+    plain.add(exprs,
+              exprs[expr].kind == ExprKind::Mod && exprs.is(exprs[expr].rhs, modulus) ? exprs[expr].lhs
+                                                                                      : expr,
+              factor);
+  for (const auto [expr, factor] : plain.terms)
+    if (__int128{factor} * exprs[expr].multiple % modulus != 0)
+      return false;
+  return plain.constant % modulus != 0;
+}
+
+/// Whether `distance` is a multiple, and not 0, of something that is at least `length`.
+bool isWholeSlots(const Exprs& exprs, Linear distance, int64_t length) {
+  const auto magnitude = [](int64_t value) { return value == INT64_MIN ? 1 : std::abs(value); };
+  int64_t slot = magnitude(distance.constant);
+  for (const Term& term : distance.terms)
+    slot = std::gcd(slot, magnitude(term.factor));
+  if (slot < length)
+    return false;
+  distance.constant /= slot;
+  for (Term& term : distance.terms)
+    term.factor /= slot;
+  for (const Term& term : distance.terms)
+    if (const Expr& node = exprs[term.expr]; node.kind == ExprKind::Mod && exprs.constant(node.rhs) > 1 &&
+                                             leavesRemainder(exprs, distance, exprs[node.rhs].value))
+      return true;
+  return false;
+}
+
+} // namespace
+
+Sizes Geometry::stridesOf(const Buffer& tile) const {
+  const int rank = static_cast<int>(tile.shape.size());
+  int strided = rank;
+  int64_t bytes = sizeOf(tile.dtype);
+  if (tile.layout != Layout::Row) {
+    strided = std::max(rank - 2, tile.slotAxes);
+    const int64_t rows = rank - strided == 2 ? tile.shape[strided] : 1;
+    const int64_t cols = rank > strided ? tile.shape.back() : 1;
+    bytes = saturatingProduct(saturatingProduct(bytes, roundUp(rows, target_.block)),
+                              roundUp(cols, target_.block));
+  }
+  Sizes strides;
+  for (int axis = strided - 1; axis >= 0; --axis) {
+    const int64_t stride =
+        axis < tile.slotAxes ? roundUp(bytes, target_.memory(*tile.space).alignment) : bytes;
+    strides.insert(0, stride);
+    bytes = saturatingProduct(stride, tile.shape[axis]);
+  }
+  strides.push_back(bytes);
+  return strides;
+}
+
+int64_t Geometry::bytesOf(BufferId tile) const {
+  return stridesOf(module_[tile]).back();
+}
+
+/// The first index that the subscript can reach, and one past the last.
+std::pair<int64_t, int64_t> Geometry::indicesOf(const Sub& sub, int64_t size) const {
+  const Range start = exprs_[sub.start].range;
+  const __int128 end = __int128{start.hi} + exprs_[sub.length].range.hi;
+  const int64_t first = std::clamp<int64_t>(start.lo, 0, size);
+  return {first, static_cast<int64_t>(std::clamp<__int128>(end, first, size))};
+}
+
+Region Geometry::regionOf(Ref ref) {
+  const auto isNew = [](const Sub& sub) { return sub.kind == Sub::Kind::New; };
+  if (std::any_of(ref.subs.begin(), ref.subs.end(), isNew)) {
+    Subs subs;
+    for (const Sub& sub : ref.subs)
+      if (!isNew(sub))
+        subs.push_back(sub);
+    ref.subs = module_.keep(subs);
+  }
+  const Buffer& buffer = module_[ref.buffer];
+  if (buffer.isTensor())
+    return {ref, Space::Dram, buffer.tensor, buffer.tensor + 1};
+
+  const Sizes strides = stridesOf(buffer);
+  Region region{ref, *buffer.space, *buffer.address, *buffer.address + strides.back()};
+  for (size_t axis = 0; axis + 1 < strides.size() && strides.back() <= limits::kSize; ++axis) {
+    const auto [first, end] = indicesOf(ref.subs[axis], buffer.shape[axis]);
+    region.first += first * strides[axis];
+    region.end -= (buffer.shape[axis] - end) * strides[axis];
+  }
+  return region;
+}
+
+Region Geometry::substitute(const Region& region, Substitution& substitution) {
+  Subs subs(region.box.subs);
+  for (Sub& sub : subs)
+    sub = {sub.kind, substitution(sub.start), substitution(sub.length)};
+  return subs == Subs(region.box.subs) ? region : regionOf({region.box.buffer, module_.keep(subs)});
+}
+
+Region Geometry::seenAlong(const Region& region, Direction line) {
+  Subs subs(region.box.subs);
+  for (size_t axis = 0; axis < subs.size(); ++axis) {
+    if (isUniform(exprs_[subs[axis].start].varies | exprs_[subs[axis].length].varies, line))
+      continue;
+    const auto [first, end] = indicesOf(subs[axis], module_[region.box.buffer].shape[axis]);
+    subs[axis] = {Sub::Kind::Range, exprs_.integer(first), exprs_.integer(end - first)};
+  }
+  return subs == Subs(region.box.subs) ? region : regionOf({region.box.buffer, module_.keep(subs)});
+}
+
+bool Geometry::provablyApart(const Sub& a, const Sub& b) const {
+  const int64_t longestA = exprs_[a.length].range.hi;
+  const int64_t longestB = exprs_[b.length].range.hi;
+  if (longestA <= 0 || longestB <= 0)
+    return true;
+  if (a.start == b.start)
+    return false;
+  const auto precedes = [&](const Sub& low, const Sub& high) {
+    if (__int128{exprs_[low.start].range.hi} + exprs_[low.length].range.hi <= exprs_[high.start].range.lo)
+      return true;
+    return exprs_.upperBound(
+               Linear{}.add(exprs_, low.start).add(exprs_, low.length).add(exprs_, high.start, -1)) <= 0;
+  };
+  return precedes(a, b) || precedes(b, a) ||
+         isWholeSlots(exprs_, Linear{}.add(exprs_, a.start).add(exprs_, b.start, -1),
+                      std::max(longestA, longestB));
+}
+
+bool Geometry::provablyApart(const Region& a, const Region& b) const {
+  if (!a.sharesBytes(b))
+    return true;
+  if (!a.box || a.box.buffer != b.box.buffer)
+    return false;
+  for (size_t axis = 0; axis < a.box.subs.size(); ++axis)
+    if (provablyApart(a.box.subs[axis], b.box.subs[axis]))
+      return true;
+  return false;
+}
+
+bool Geometry::isUniform(Varies varies, Direction dir) const {
+  const bool spansRows = dir != Direction::Horizontal && module_.mesh.rows > 1;
+  const bool spansColumns = dir != Direction::Vertical && module_.mesh.cols > 1;
+  return (!spansRows || ir::isUniform(varies, Direction::Vertical)) &&
+         (!spansColumns || ir::isUniform(varies, Direction::Horizontal));
+}
+
+const Multicast& Geometry::multicastOf(const Op& op) {
+  const auto line = module_.wordAttr<Direction>(op, AttrKey::Dir);
+  const ExprId when = module_.scalarAttr(op, AttrKey::When);
+  const ExprId mask = module_.scalarAttr(op, AttrKey::Mask);
+  const auto [entry, isNew] = multicasts_.try_emplace({line, when, mask}, Multicast{line, {}});
+  Multicast& multicast = entry->second;
+  const Mesh mesh = module_.mesh;
+  for (int core = 0; isNew && core < mesh.cores(); ++core) {
+    if (exprs_.evaluateOnCore(when, core) == 0)
+      continue;
+    auto positions = static_cast<uint64_t>(exprs_.evaluateOnCore(mask, core).value_or(-1));
+    CoreSet receivers = 0;
+    for (CoreSet rest = mesh.groupOf(core, line); rest != 0; rest &= rest - 1, positions >>= 1)
+      receivers |= (positions & 1) << std::countr_zero(rest);
+    if (receivers == 0)
+      continue;
+    multicast.senders.push_back({core, receivers});
+    multicast.participants |= receivers | CoreSet{1} << core;
+    multicast.crossesCores = multicast.crossesCores || receivers != CoreSet{1} << core;
+  }
+  return multicast;
+}
+
+const Route* findRoute(const Module& module, const Target& target, const Op& transfer) {
+  const bool alongRow = module.wordAttr<Direction>(transfer, AttrKey::Dir) == Direction::Horizontal;
+  const Transfer kind = transfer.kind == OpKind::Copy        ? Transfer::Copy
+                        : transfer.kind == OpKind::Transpose ? Transfer::Transpose
+                        : alongRow                           ? Transfer::RowMulticast
+                                                             : Transfer::ColumnMulticast;
+  return target.route(kind, *module[transfer.inputs[0].ref.buffer].space,
+                      *module[transfer.dest.buffer].space);
+}
+
+} // namespace ptoc::checker
