@@ -1,6 +1,7 @@
 analysis_lib = static_library('analysis',
   files(
     'access.cpp',
+    'cost.cpp',
     'storage.cpp',
     'vector_loop.cpp',
   ),

@@ -1,0 +1,221 @@
+// Joins each vector op to an earlier loop of its block where that is legal and saves work, moving what stands
+// between them out of the way.
+#include "passes/fusion/registers.h"
+#include "ptoc/analysis/cost.h"
+#include "ptoc/ir/builder.h"
+
+#include <fmt/core.h>
+#include <utility>
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+/// How many statements back an op looks for a loop to join.
+constexpr size_t kWindow = 24;
+/// An `if` with more ops than this is not looked into, and nothing moves across it.
+constexpr int kMostOpsCrossed = 16;
+
+class Fuser {
+public:
+  Fuser(Module& module, const Context& context) : module_(module), context_(context), builder_(module) {}
+
+  void run() {
+    survey(module_.body, {});
+    module_.body = fuseBlock(module_.body, {});
+  }
+
+private:
+  struct TileFacts {
+    /// The innermost loop round its `alloc`.
+    OpId loop;
+    uint32_t lastUse = 0;
+    /// Whether its `alloc` has been seen but not yet emitted.
+    bool undeclared = false;
+  };
+  struct OpFacts {
+    uint32_t number = 0;
+    /// The ops inside it and itself; huge if nothing may move across one of them.
+    int size = 0;
+  };
+
+  /// Returns the block's size.
+  int survey(Block block, OpId loop) {
+    int size = 0;
+    for (const OpId id : block) {
+      const Op& op = module_[id];
+      const uint32_t number = ++count_;
+      if (op.buffer)
+        tiles_[op.buffer].loop = loop;
+      forEachRef(op, [&](Ref ref) { tiles_[ref.buffer].lastUse = number; });
+      int inside = survey(op.body, op.kind == OpKind::For ? id : loop);
+      inside += survey(op.orElse, loop);
+      const bool fixed = op.kind == OpKind::For || op.kind == OpKind::Print || info(op.kind).opClass == OpClass::Wait;
+      ops_[id] = {number, fixed ? kMostOpsCrossed + 1 : 1 + (op.kind == OpKind::If ? inside : 0)};
+      size += ops_[id].size;
+    }
+    return size;
+  }
+
+  Block fuseBlock(Block block, OpId loop) {
+    const uint32_t end = block.empty() ? 0 : lastNumberIn(block.back());
+    return builder_.nested([&] {
+      std::vector<Group> groups;
+      for (const OpId id : block) {
+        Op& op = module_[id];
+        if (op.kind == OpKind::Alloc) {
+          tiles_[op.buffer].undeclared = true;
+          continue;
+        }
+        const bool isFixed = ops_[id].size > kMostOpsCrossed;
+        if (isFixed)
+          flush(groups, loop, ops_[id].number - 1);
+        if (op.kind == OpKind::For || op.kind == OpKind::If)
+          fuseInside(id, loop);
+        if (isFixed)
+          emit(id);
+        else
+          add(groups, Group(module_, id));
+      }
+      flush(groups, loop, end);
+    });
+  }
+
+  uint32_t lastNumberIn(OpId id) {
+    const Op& op = module_[id];
+    return !op.orElse.empty() ? lastNumberIn(op.orElse.back()) : !op.body.empty() ? lastNumberIn(op.body.back()) : ops_[id].number;
+  }
+
+  void fuseInside(OpId id, OpId loop) {
+    // An outer tile is declared where the statement ends up, not inside it.
+    std::vector<BufferId> outer;
+    walk(module_, Block(&id, 1), [&](OpId inner) {
+      forEachRef(module_[inner], [&](Ref ref) {
+        if (std::exchange(tiles_[ref.buffer].undeclared, false))
+          outer.push_back(ref.buffer);
+      });
+    });
+    Op& op = module_[id];
+    op.body = fuseBlock(op.body, op.kind == OpKind::For ? id : loop);
+    op.orElse = fuseBlock(op.orElse, loop);
+    for (const BufferId tile : outer)
+      tiles_[tile].undeclared = true;
+  }
+
+  /// A loop so small that its start-up cost matters is worth joining to an unrelated one.
+  bool isSmall(const Group& group) const {
+    int64_t elements = 1;
+    for (const ExprId length : group.shape)
+      elements = std::min(elements * std::min<int64_t>(module_.exprs[length].range.hi, INT32_MAX), int64_t{INT32_MAX});
+    return elements <= context_.target.vector.granule;
+  }
+
+  void add(std::vector<Group>& groups, Group group) {
+    size_t later = groups.size();
+    const size_t first = later - std::min(later, kWindow);
+    groups.push_back(std::move(group));
+    if (!groups[later].isLoop)
+      return;
+    for (size_t earlier = later; earlier-- > first;)
+      if (groups[earlier].isLoop)
+        later = join(groups, earlier, later);
+  }
+
+  /// Returns where the later loop is afterwards.
+  size_t join(std::vector<Group>& groups, size_t earlier, size_t later) {
+    const Exprs& exprs = module_.exprs;
+    const auto decline = [&](std::string_view reason) {
+      if (context_.remarks && groups[later].ops.size() == 1 && feeds(groups[earlier], groups[later]))
+        context_.remark(module_[groups[later].ops[0]].loc,
+                        fmt::format("not fused with line {}: {}", module_[groups[earlier].ops.back()].loc.line, reason));
+      return later;
+    };
+    const bool pays = groups[earlier].shape == groups[later].shape && (isSmall(groups[later]) || sharesData(groups[earlier], groups[later]));
+    if (!pays && !context_.remarks)
+      return later;
+    if (const auto reason = obstacle(module_, context_.target, groups[earlier], groups[later]))
+      return decline(*reason);
+    if (!pays)
+      return later;
+
+    // What stands between goes before the joint loop if the later half needs it, and after it otherwise.
+    std::vector<size_t> needed{later};
+    for (size_t i = later - 1; i > earlier; --i) {
+      if (std::none_of(needed.begin(), needed.end(), [&](size_t user) { return dependsOn(exprs, groups[user], groups[i]); }))
+        continue;
+      if (dependsOn(exprs, groups[i], groups[earlier]))
+        return decline(fmt::format("line {} must run between them", module_[groups[i].ops[0]].loc.line));
+      needed.push_back(i);
+    }
+    groups[earlier].append(groups[later]);
+    groups.erase(groups.begin() + later);
+    for (size_t i = needed.size() - 1; i > 0; --i)
+      std::rotate(groups.begin() + earlier++, groups.begin() + needed[i], groups.begin() + needed[i] + 1);
+    return earlier;
+  }
+
+  static bool feeds(const Group& earlier, const Group& later) {
+    return std::any_of(earlier.touches.begin(), earlier.touches.end(), [&](const Group::Touch& write) {
+      return write.writes && std::any_of(later.touches.begin(), later.touches.end(), [&](const Group::Touch& read) {
+               return !read.writes && read.walk.ref.buffer == write.walk.ref.buffer;
+             });
+    });
+  }
+
+  void flush(std::vector<Group>& groups, OpId loop, uint32_t end) {
+    keepInRegisters(module_, context_, groups, [&](BufferId tile) {
+      const TileFacts& facts = std::as_const(tiles_)[tile];
+      return facts.loop == loop && facts.lastUse <= end;
+    });
+    for (const Group& group : groups)
+      if (!group.ops.empty())
+        emit(group.ops.size() == 1 ? group.ops[0] : formLoop(group));
+    groups.clear();
+  }
+
+  OpId formLoop(const Group& group) {
+    const Block body = builder_.nested([&] {
+      std::vector<BufferId> declared;
+      for (const OpId id : group.ops) {
+        const BufferId tile = module_[id].dest.buffer;
+        if (module_[tile].space == Space::Reg && std::find(declared.begin(), declared.end(), tile) == declared.end())
+          builder_.declare(declared.emplace_back(tile));
+        builder_.append(id);
+      }
+    });
+    const SourceLoc loc = module_[group.ops[0]].loc;
+    if (context_.remarks)
+      context_.remark(loc, fmt::format("fused {} ops, up to line {}, into one loop of weight {}", group.ops.size(),
+                                       module_[group.ops.back()].loc.line, analysis::loopWeight(module_, context_.target, body)));
+    return module_.ops.add({.kind = OpKind::Fused, .loc = loc, .body = body});
+  }
+
+  /// Each tile is declared just before the first statement of its block that still uses it.
+  void emit(OpId id) {
+    walk(module_, Block(&id, 1), [&](OpId inner) {
+      forEachRef(module_[inner], [&](Ref ref) {
+        if (std::exchange(tiles_[ref.buffer].undeclared, false))
+          builder_.declare(ref.buffer);
+      });
+    });
+    builder_.append(id);
+  }
+
+  Module& module_;
+  const Context& context_;
+  Builder builder_;
+  uint32_t count_ = 0;
+  SideTable<Buffer, TileFacts> tiles_;
+  SideTable<Op, OpFacts> ops_;
+};
+
+} // namespace
+
+void fuse(Module& module, const Context& context) {
+  if (module.settings.optLevel >= 1)
+    Fuser(module, context).run();
+}
+
+} // namespace ptoc::passes

@@ -1,0 +1,154 @@
+// When two vector loops can be one.
+#include "passes/fusion/group.h"
+
+#include "ptoc/analysis/access.h"
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Beyond this a longer loop saves next to nothing, and checking it would be quadratic.
+constexpr size_t kMostOps = 96;
+/// The back end's temporaries.
+constexpr int64_t kSpareRegisters = 2;
+
+bool mayShareWritten(const Group& a, const Group& b) {
+  return ((a.written & b.touched) | (a.touched & b.written)) != 0;
+}
+
+bool clash(const Exprs& exprs, const Group::Touch& a, const Group::Touch& b) {
+  return (a.writes || b.writes) && analysis::mayOverlap(exprs, a.walk.ref, b.walk.ref);
+}
+
+/// The most values that are live at once, each from its load or definition to its last use.
+int64_t registersNeeded(const Group& earlier, const Group& later) {
+  struct Value {
+    const analysis::Walk* walk;
+    size_t first, last;
+  };
+  std::vector<Value> values;
+  size_t offset = 0;
+  for (const Group* group : {&earlier, &later}) {
+    for (const Group::Touch& touch : group->touches) {
+      const auto known = touch.writes ? values.rend() : std::find_if(values.rbegin(), values.rend(), [&](const Value& value) {
+        return value.walk->ref.buffer == touch.walk.ref.buffer && *value.walk == touch.walk;
+      });
+      if (known == values.rend())
+        values.push_back({&touch.walk, offset + touch.op, offset + touch.op});
+      else
+        known->last = offset + touch.op;
+    }
+    offset += group->ops.size();
+  }
+  std::vector<int64_t> change(offset + 1);
+  for (const Value& value : values) {
+    ++change[value.first];
+    --change[value.last + 1];
+  }
+  int64_t live = 0;
+  int64_t most = 0;
+  for (const int64_t step : change)
+    most = std::max(most, live += step);
+  return most + kSpareRegisters;
+}
+
+} // namespace
+
+Group::Group(const Module& module, OpId id) : isLoop(isVectorOp(module[id].kind)), defines(module[id].var) {
+  walk(module, Block(&id, 1), [&](OpId inner) {
+    add(module, module[inner]);
+    if (isLoop && module[inner].dest)
+      ops.push_back(inner);
+  });
+  if (isLoop)
+    shape = analysis::loopShape(module, module[id]);
+  else
+    ops.push_back(id);
+}
+
+Group::Group(const Module& module, std::span<const OpId> vectorOps)
+    : isLoop(true), shape(analysis::loopShape(module, module[vectorOps[0]])) {
+  for (const OpId id : vectorOps) {
+    add(module, module[id]);
+    ops.push_back(id);
+  }
+}
+
+void Group::add(const Module& module, const Op& op) {
+  const auto touch = [&](const analysis::Walk& walk, bool writes) {
+    touches.push_back({walk, writes, writes && op.kind == OpKind::Reduce, ops.size()});
+    const uint64_t bit = uint64_t{1} << (walk.ref.buffer.index % 64);
+    touched |= bit;
+    written |= writes ? bit : 0;
+  };
+  for (size_t i = 0; i < op.inputs.size(); ++i)
+    if (op.inputs[i].ref)
+      touch(isLoop ? analysis::inputWalk(module, op, i) : analysis::Walk{op.inputs[i].ref, {}}, false);
+  if (op.dest)
+    touch(isLoop ? analysis::destWalk(module, op) : analysis::Walk{op.dest, {}}, true);
+  guards = guards || op.kind == OpKind::Assert;
+  forEachScalar(op, [&](ExprId scalar) {
+    if (module.exprs[scalar].varBits != 0)
+      module.exprs.forEachVar(scalar, [&](VarId var) {
+        if (module.exprs[var].kind == Var::Kind::Loaded)
+          usesLoaded.push_back(var);
+      });
+  });
+}
+
+void Group::append(const Group& later) {
+  for (Touch touch : later.touches) {
+    touch.op += ops.size();
+    touches.push_back(touch);
+  }
+  ops.insert(ops.end(), later.ops.begin(), later.ops.end());
+  usesLoaded.insert(usesLoaded.end(), later.usesLoaded.begin(), later.usesLoaded.end());
+  touched |= later.touched;
+  written |= later.written;
+}
+
+bool dependsOn(const Exprs& exprs, const Group& later, const Group& earlier) {
+  if (earlier.guards || std::find(later.usesLoaded.begin(), later.usesLoaded.end(), earlier.defines) != later.usesLoaded.end())
+    return true;
+  if (!mayShareWritten(earlier, later))
+    return false;
+  for (const Group::Touch& a : later.touches)
+    for (const Group::Touch& b : earlier.touches)
+      if (a.walk.ref.buffer == b.walk.ref.buffer && clash(exprs, a, b))
+        return true;
+  return false;
+}
+
+bool sharesData(const Group& a, const Group& b) {
+  if ((a.touched & b.touched) == 0)
+    return false;
+  for (const Group::Touch& x : b.touches)
+    for (const Group::Touch& y : a.touches)
+      if (x.walk.ref.buffer == y.walk.ref.buffer && !x.walk.stretches() && x.walk == y.walk)
+        return true;
+  return false;
+}
+
+std::optional<std::string_view> obstacle(const Module& module, const Target& target, const Group& earlier, const Group& later) {
+  if (earlier.shape != later.shape)
+    return "they run over different shapes";
+  if (earlier.ops.size() + later.ops.size() > kMostOps)
+    return "the loop is long enough already";
+  for (const Group::Touch& a : later.touches)
+    for (const Group::Touch& b : earlier.touches) {
+      if (a.walk.ref.buffer != b.walk.ref.buffer || !clash(module.exprs, a, b))
+        continue;
+      if (a.reduces || b.reduces)
+        return "a reduction's result is not complete until its loop ends";
+      if (a.walk != b.walk)
+        return "they do not visit the same elements in step";
+    }
+  const auto values = static_cast<int64_t>(earlier.touches.size() + later.touches.size());
+  if (values + kSpareRegisters > target.vector.registers && registersNeeded(earlier, later) > target.vector.registers)
+    return "one loop would need more vector registers than there are";
+  return std::nullopt;
+}
+
+} // namespace ptoc::passes

@@ -1,0 +1,91 @@
+// Writes the planned waits into the program, each with its reason.
+#include "passes/sync/wait_planner.h"
+#include "ptoc/ir/builder.h"
+#include "ptoc/passes/passes.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+class WaitWriter {
+public:
+  WaitWriter(Module& module, const Context& context)
+      : module_(module), context_(context), builder_(module), plan_(planWaits(module, context.target)) {}
+
+  Block rewrite(Block block) {
+    return builder_.nested([&] {
+      SourceLoc asked;
+      for (const OpId id : block) {
+        Op& op = module_[id];
+        if (info(op.kind).opClass == OpClass::Wait) {
+          asked = module_.intAttr(op, AttrKey::Hint) == 0 ? op.loc : asked;
+          continue;
+        }
+        write(plan_.before[id], asked.line != 0 ? asked : op.loc);
+        if (op.kind == OpKind::For || op.kind == OpKind::If) {
+          op.body = rewrite(op.body);
+          op.orElse = rewrite(op.orElse);
+        }
+        asked = op.kind == OpKind::Alloc ? asked : SourceLoc{};
+        builder_.append(id);
+      }
+      if (const auto last = block.empty() ? plan_.after.end() : plan_.after.find(block.back()); last != plan_.after.end())
+        write(last->second, module_[block.back()].loc);
+    });
+  }
+
+private:
+  std::string explain(const Waits::Cause& cause) const {
+    if (!cause.earlier)
+      return "asked for";
+    const auto verb = [](bool writes) { return writes ? "writes" : "reads"; };
+    const auto name = [&](BufferId buffer) { return buffer ? module_[buffer].name : "(several tiles)"; };
+    const Op& earlier = module_[cause.earlier];
+    if (!cause.later)
+      return fmt::format("finishes the {} at line {}, which {} %{}", info(earlier.kind).name, earlier.loc.line,
+                         verb(cause.earlierWrites), name(cause.earlierBuffer));
+    const Op& later = module_[cause.later];
+    const bool reused = cause.earlierBuffer != cause.laterBuffer;
+    return fmt::format("the {} at line {} {} %{}, and the {} at line {} {} {}{}", info(earlier.kind).name, earlier.loc.line,
+                       verb(cause.earlierWrites), name(cause.earlierBuffer), info(later.kind).name, later.loc.line,
+                       verb(cause.laterWrites), reused ? "the same bytes as %" : "it", reused ? name(cause.laterBuffer) : "");
+  }
+
+  void write(const Waits& waits, SourceLoc loc) {
+    if (waits.units != 0) {
+      module_.setAttr(emit(OpKind::Sync, waits.syncCause, loc), module_.makeAttr(AttrKey::Units, waits.units));
+    }
+    if (waits.cores != 0) {
+      Op& barrier = emit(OpKind::Barrier, waits.barrierCause, loc);
+      if (waits.dir != Direction::All)
+        module_.setAttr(barrier, module_.makeAttr(AttrKey::Dir, waits.dir));
+      if (waits.cores != module_.mesh.allCores())
+        module_.setAttr(barrier, module_.makeAttr(AttrKey::Group, waits.cores));
+    }
+  }
+
+  Op& emit(OpKind kind, const Waits::Cause& cause, SourceLoc loc) {
+    const std::string why = explain(cause);
+    if (context_.remarks)
+      context_.remark(loc, fmt::format("{}: {}", kind == OpKind::Sync ? "wait" : "barrier", why));
+    builder_.loc = loc;
+    return module_[builder_.emit(kind, {}, {}, {module_.makeText(AttrKey::Why, why)})];
+  }
+
+  Module& module_;
+  const Context& context_;
+  Builder builder_;
+  const WaitPlan plan_;
+};
+
+} // namespace
+
+void insertSync(Module& module, const Context& context) {
+  module.body = WaitWriter(module, context).rewrite(module.body);
+}
+
+} // namespace ptoc::passes

@@ -1,0 +1,15 @@
+// The interference graph: an edge joins two buffers that are live at once.
+#pragma once
+
+#include "ptoc/support/packing.h"
+
+namespace ptoc::passes {
+
+/// Places the largest first, each at the lowest offset that its neighbours leave free. Gives nothing if that
+/// passes `capacity`, or if the graph would be too dense to build in linear time.
+std::optional<std::vector<int64_t>> firstFit(std::span<const packing::Item> items, int64_t capacity);
+
+/// Each pair of items that interfere, once.
+std::vector<std::pair<size_t, size_t>> interferingPairs(std::span<const packing::Item> items, size_t most);
+
+} // namespace ptoc::passes

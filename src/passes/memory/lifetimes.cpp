@@ -1,0 +1,248 @@
+// When each tile is live.
+#include "passes/memory/lifetimes.h"
+
+#include "ptoc/analysis/storage.h"
+#include "ptoc/analysis/vector_loop.h"
+
+#include <numeric>
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+class LifetimeFinder {
+public:
+  LifetimeFinder(const Module& module, const Target& target, const WaitPlan* waits, int fromDepth)
+      : module_(module), target_(target), waits_(waits), fromDepth_(fromDepth) {}
+
+  Lifetimes run() {
+    visit(module_.body);
+    for (const std::vector<size_t>& open : open_)
+      for (const size_t tile : open)
+        cover(tile, now());
+    std::erase_if(result_.tiles, [](const Lifetime& lifetime) { return lifetime.item.lower >= lifetime.item.upper; });
+    return std::move(result_);
+  }
+
+private:
+  /// Uses that await a `sync` of each unit, then a barrier along a row or a column.
+  static constexpr size_t kWaitKinds = kUnits.size() + 2;
+  using Marks = std::array<size_t, kWaitKinds>;
+
+  struct Loop {
+    int64_t start = 0;
+    /// The tiles that are live on every trip.
+    std::vector<size_t> throughout;
+  };
+  struct Declared {
+    size_t index = 0;
+    size_t depth = 0;
+  };
+
+  int64_t now() const { return static_cast<int64_t>(result_.clock.size()); }
+
+  void cover(size_t tile, int64_t tick) {
+    packing::Item& item = result_.tiles[tile].item;
+    item.lower = std::min(item.lower, tick);
+    item.upper = std::max(item.upper, tick + 1);
+  }
+
+  void declare(BufferId id) {
+    const Buffer& tile = module_[id];
+    declared_[id] = {result_.tiles.size(), loops_.size()};
+    result_.tiles.push_back(
+        {id, *tile.space, {INT64_MAX, 0, analysis::storageOf(tile, target_).bytes, target_.memory(*tile.space).alignment}});
+  }
+
+  void use(const Op& op, Ref ref) {
+    const Buffer& buffer = module_[ref.buffer];
+    if (buffer.isTensor() || buffer.space == Space::Reg)
+      return;
+    const auto [tile, depth] = declared_[ref.buffer];
+    cover(tile, now());
+    if (depth < loops_.size())
+      loops_[depth].throughout.push_back(tile);
+    if (!waits_ || static_cast<int>(loops_.size()) < fromDepth_)
+      return;
+    if (const std::optional<Unit> unit = analysis::unitOf(module_, target_, op))
+      open_[static_cast<size_t>(*unit)].push_back(tile);
+    if (op.kind == OpKind::Mcast && ref.buffer == op.dest.buffer) {
+      const auto line = module_.wordAttr<size_t>(op, AttrKey::Dir);
+      linkOf_[line] = *analysis::unitOf(module_, target_, op);
+      open_[kUnits.size() + line].push_back(tile);
+      const int64_t earliest = fromDepth_ > 0 ? loops_[fromDepth_ - 1].start : 0;
+      cover(tile, std::max(lastBarrier_[line], earliest));
+      for (Loop& loop : loops_)
+        if (loop.start >= std::max(lastBarrier_[line], earliest))
+          loop.throughout.push_back(tile);
+    }
+  }
+
+  /// A wait inside a block ends only the uses that began there, since the block may be skipped.
+  void wait(const Waits& waits, const Marks& marks) {
+    const auto close = [&](size_t kind) {
+      for (; open_[kind].size() > marks[kind]; open_[kind].pop_back())
+        cover(open_[kind].back(), now() - 1);
+    };
+    for (const Unit unit : kUnits)
+      if ((waits.units & bitOf(unit)) != 0)
+        close(static_cast<size_t>(unit));
+    for (size_t line = 0; line < lastBarrier_.size(); ++line) {
+      if (waits.cores == 0 || (waits.dir != Direction::All && static_cast<size_t>(waits.dir) != line))
+        continue;
+      lastBarrier_[line] = now();
+      if (const auto link = static_cast<size_t>(linkOf_[line]); open_[link].size() <= marks[link])
+        close(kUnits.size() + line);
+    }
+  }
+
+  Marks marks() const {
+    Marks marks;
+    std::transform(open_.begin(), open_.end(), marks.begin(), [](const auto& open) { return open.size(); });
+    return marks;
+  }
+
+  void visitLoop(OpId id) {
+    loops_.push_back({now() - 1, {}});
+    result_.deepestLoop = std::max(result_.deepestLoop, static_cast<int>(loops_.size()));
+    const Marks before = marks();
+    visit(module_[id].body);
+    Loop& loop = loops_.back();
+    for (size_t kind = 0; kind < kWaitKinds; ++kind) {
+      loop.throughout.insert(loop.throughout.end(), open_[kind].begin() + before[kind], open_[kind].end());
+      if (static_cast<int>(loops_.size()) <= fromDepth_)
+        open_[kind].resize(before[kind]);
+    }
+    for (const size_t tile : loop.throughout) {
+      cover(tile, loop.start);
+      cover(tile, now());
+    }
+    loops_.pop_back();
+  }
+
+  void visit(Block block) {
+    const Marks start = marks();
+    const auto outerBarriers = lastBarrier_;
+    for (const OpId id : block) {
+      const Op& op = module_[id];
+      if (op.kind == OpKind::Alloc) {
+        declare(op.buffer);
+        continue;
+      }
+      if (waits_)
+        wait(waits_->before[id], start);
+      if (op.kind == OpKind::For || op.kind == OpKind::If) {
+        result_.clock.push_back(id);
+        if (op.kind == OpKind::For) {
+          visitLoop(id);
+        } else {
+          visit(op.body);
+          visit(op.orElse);
+        }
+      } else {
+        walk(module_, Block(&id, 1), [&](OpId inner) { forEachRef(module_[inner], [&](Ref ref) { use(module_[inner], ref); }); });
+      }
+      result_.clock.push_back(id);
+    }
+    if (waits_ && !block.empty())
+      if (const auto last = waits_->after.find(block.back()); last != waits_->after.end())
+        wait(last->second, start);
+    lastBarrier_ = outerBarriers;
+  }
+
+  const Module& module_;
+  const Target& target_;
+  const WaitPlan* waits_;
+  int fromDepth_;
+  Lifetimes result_;
+  SideTable<Buffer, Declared> declared_;
+  std::vector<Loop> loops_;
+  std::array<std::vector<size_t>, kWaitKinds> open_;
+  std::array<int64_t, 2> lastBarrier_{};
+  std::array<Unit, 2> linkOf_{};
+};
+
+/// How one vector loop touches a tile.
+struct Touch {
+  analysis::Walk walk;
+  bool uniform = true;
+  size_t firstWrite = SIZE_MAX;
+  size_t lastUse = 0;
+};
+
+std::vector<Touch> touchesOf(const Module& module, OpId loop) {
+  std::vector<Touch> touches;
+  size_t place = 0;
+  const auto note = [&](const analysis::Walk& walk, bool writes, bool elementwise) {
+    auto touch = std::find_if(touches.begin(), touches.end(), [&](const Touch& old) { return old.walk.ref.buffer == walk.ref.buffer; });
+    if (touch == touches.end())
+      touch = touches.insert(touch, {walk});
+    touch->uniform = touch->uniform && elementwise && touch->walk == walk && !walk.stretches();
+    touch->firstWrite = writes ? std::min(touch->firstWrite, place) : touch->firstWrite;
+    touch->lastUse = place;
+  };
+  walk(module, Block(&loop, 1), [&](OpId id) {
+    const Op& op = module[id];
+    for (size_t i = 0; i < op.inputs.size(); ++i)
+      if (op.inputs[i].ref)
+        note(analysis::inputWalk(module, op, i), false, true);
+    if (op.dest)
+      note(analysis::destWalk(module, op), true, op.kind != OpKind::Reduce);
+    ++place;
+  });
+  return touches;
+}
+
+bool canTakeOver(const Module& module, const Touch& dying, const Touch& born) {
+  const Buffer& old = module[dying.walk.ref.buffer];
+  const Buffer& fresh = module[born.walk.ref.buffer];
+  if (!dying.uniform || !born.uniform || dying.firstWrite != SIZE_MAX || dying.lastUse > born.firstWrite ||
+      born.firstWrite == SIZE_MAX || sizeOf(old.dtype) != sizeOf(fresh.dtype) || old.layout != fresh.layout ||
+      old.slotAxes != fresh.slotAxes || !std::equal(old.shape.begin(), old.shape.end(), fresh.shape.begin(), fresh.shape.end()))
+    return false;
+  analysis::Walk renamed = born.walk;
+  renamed.ref.buffer = dying.walk.ref.buffer;
+  return renamed == dying.walk;
+}
+
+} // namespace
+
+Lifetimes tightLifetimes(const Module& module, const Target& target) {
+  return LifetimeFinder(module, target, nullptr, 0).run();
+}
+
+Lifetimes roomyLifetimes(const Module& module, const Target& target, const WaitPlan& waits, int fromDepth) {
+  return LifetimeFinder(module, target, &waits, fromDepth).run();
+}
+
+std::vector<size_t> findInPlace(const Module& module, const Lifetimes& lifetimes) {
+  std::vector<size_t> host(lifetimes.tiles.size());
+  std::iota(host.begin(), host.end(), 0);
+  SideTable<Buffer, size_t> indexOf;
+  for (size_t i = 0; i < lifetimes.tiles.size(); ++i)
+    indexOf[lifetimes.tiles[i].tile] = i;
+
+  for (size_t tick = 0; tick < lifetimes.clock.size(); ++tick) {
+    if (!isVectorOp(module[lifetimes.clock[tick]].kind))
+      continue;
+    std::vector<Touch> touches = touchesOf(module, lifetimes.clock[tick]);
+    std::erase_if(touches, [&](const Touch& touch) { return module[touch.walk.ref.buffer].space == Space::Reg; });
+    const auto tileOf = [&](const Touch& touch) { return indexOf[touch.walk.ref.buffer]; };
+    for (const Touch& born : touches) {
+      if (lifetimes.tiles[tileOf(born)].item.lower != static_cast<int64_t>(tick))
+        continue;
+      const auto dying = std::find_if(touches.begin(), touches.end(), [&](const Touch& touch) {
+        return lifetimes.tiles[tileOf(touch)].item.upper == static_cast<int64_t>(tick) + 1 && canTakeOver(module, touch, born);
+      });
+      if (dying != touches.end()) {
+        host[tileOf(born)] = host[tileOf(*dying)];
+        dying->uniform = false;
+      }
+    }
+  }
+  return host;
+}
+
+} // namespace ptoc::passes

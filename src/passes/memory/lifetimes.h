@@ -1,0 +1,33 @@
+// When each tile is live, on a clock that ticks for each op in program order.
+#pragma once
+
+#include "passes/sync/wait_planner.h"
+#include "ptoc/support/packing.h"
+
+namespace ptoc::passes {
+
+struct Lifetime {
+  ir::BufferId tile;
+  Space space = Space::Rsram;
+  packing::Item item;
+};
+
+struct Lifetimes {
+  /// The tiles in SRAM that are used, in the order of their `alloc`s.
+  std::vector<Lifetime> tiles;
+  /// The op at each tick. A `for` or an `if` has one tick before its blocks and one after.
+  std::vector<ir::OpId> clock;
+  int deepestLoop = 0;
+};
+
+/// From first use to last, and round any loop that the tile was declared outside.
+Lifetimes tightLifetimes(const ir::Module& module, const Target& target);
+
+/// Longer, so that reuse adds no wait: up to the wait that ends each use, and from the barrier before a multicast.
+/// Only uses inside at least `fromDepth` loops are lengthened.
+Lifetimes roomyLifetimes(const ir::Module& module, const Target& target, const WaitPlan& waits, int fromDepth);
+
+/// For each tile of `lifetimes`, the earlier tile whose bytes it can take over element for element, or itself.
+std::vector<size_t> findInPlace(const ir::Module& module, const Lifetimes& lifetimes);
+
+} // namespace ptoc::passes

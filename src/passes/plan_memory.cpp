@@ -1,0 +1,176 @@
+// Gives tiles addresses. Each space tries lifetimes long enough that reuse adds no wait; then such lifetimes
+// in ever deeper loops only; and last the shortest ones, with in-place reuse and an exact search.
+#include "passes/memory/interference.h"
+#include "passes/memory/lifetimes.h"
+#include "ptoc/passes/pipeline.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+/// The tiles of one space. Those that share bytes in place are one item.
+struct Problem {
+  std::vector<packing::Item> items;
+  std::vector<std::vector<Lifetime>> members;
+};
+
+Problem problemOf(const Lifetimes& lifetimes, Space space, std::span<const size_t> hosts = {}) {
+  Problem problem;
+  std::vector<size_t> itemOf(lifetimes.tiles.size(), SIZE_MAX);
+  for (size_t i = 0; i < lifetimes.tiles.size(); ++i) {
+    const Lifetime& lifetime = lifetimes.tiles[i];
+    if (lifetime.space != space)
+      continue;
+    size_t& index = itemOf[hosts.empty() ? i : hosts[i]];
+    if (index == SIZE_MAX) {
+      index = problem.items.size();
+      problem.items.push_back(lifetime.item);
+      problem.members.emplace_back();
+    }
+    packing::Item& item = problem.items[index];
+    item.lower = std::min(item.lower, lifetime.item.lower);
+    item.upper = std::max(item.upper, lifetime.item.upper);
+    problem.members[index].push_back(lifetime);
+  }
+  return problem;
+}
+
+std::string capitals(Space space) {
+  std::string name(nameOf(space));
+  for (char& letter : name)
+    letter = static_cast<char>(letter - 'a' + 'A');
+  return name;
+}
+
+class Planner {
+public:
+  Planner(Module& module, const Context& context) : module_(module), context_(context), target_(context.target) {}
+
+  void run() {
+    const WaitPlan waits = planWaits(module_, target_);
+    std::vector<Space> left(kSramSpaces.begin(), kSramSpaces.end());
+    constexpr int kDeepestTried = 3;
+    for (int depth = 0, deepest = 0; depth <= std::min(deepest, kDeepestTried) && !left.empty(); ++depth) {
+      const Lifetimes lifetimes = roomyLifetimes(module_, target_, waits, depth);
+      deepest = lifetimes.deepestLoop;
+      std::erase_if(left, [&](Space space) { return place(problemOf(lifetimes, space), space, kQuickBudget) == packing::Outcome::Packed; });
+    }
+    if (left.empty())
+      return;
+    const Lifetimes lifetimes = tightLifetimes(module_, target_);
+    const std::vector<size_t> hosts = findInPlace(module_, lifetimes);
+    for (const Space space : left) {
+      const Problem problem = problemOf(lifetimes, space, hosts);
+      const SourceLoc peakLoc = module_[lifetimes.clock[packing::peakLoad(problem.items).time]].loc;
+      packing::Outcome outcome = place(problem, space, packing::kDefaultBudget);
+      // Sharing in place ties two tiles to one address, which can be what makes a packing impossible.
+      const Problem apart = problemOf(lifetimes, space);
+      if (outcome != packing::Outcome::Packed && apart.items.size() != problem.items.size() &&
+          place(apart, space, packing::kDefaultBudget) == packing::Outcome::Packed)
+        outcome = packing::Outcome::Packed;
+      if (outcome != packing::Outcome::Packed)
+        overflow(problem, space, outcome, peakLoc);
+      context_.remark(peakLoc, fmt::format("{} is short here, so tiles reuse bytes at once, which may add waits", capitals(space)));
+    }
+  }
+
+private:
+  static constexpr int64_t kQuickBudget = packing::kDefaultBudget / 200;
+
+  int64_t capacityOf(Space space) const {
+    const Memory& memory = target_.memory(space);
+    const int64_t spills = space == Space::Rsram ? module_.settings.spillBytes : 0;
+    return spills == 0 ? memory.bytes : std::max<int64_t>(memory.bytes - spills, 0) / memory.alignment * memory.alignment;
+  }
+
+  packing::Outcome place(const Problem& problem, Space space, int64_t budget) {
+    const int64_t capacity = capacityOf(space);
+    if (packing::peakLoad(problem.items).bytes > capacity)
+      return packing::Outcome::Infeasible;
+    std::optional<std::vector<int64_t>> offsets = firstFit(problem.items, capacity);
+    if (!offsets) {
+      packing::Result result = packing::pack(problem.items, capacity, budget);
+      if (result.outcome != packing::Outcome::Packed)
+        return result.outcome;
+      offsets = std::move(result.offsets);
+    }
+    if (const std::optional<std::string> fault = packing::validate(problem.items, *offsets, capacity))
+      internalError("a bad memory plan: " + *fault);
+    for (size_t i = 0; i < problem.items.size(); ++i)
+      for (const Lifetime& member : problem.members[i])
+        module_[member.tile].address = (*offsets)[i];
+    return packing::Outcome::Packed;
+  }
+
+  [[noreturn]] void overflow(const Problem& problem, Space space, packing::Outcome outcome, SourceLoc loc) const {
+    const packing::Peak peak = packing::peakLoad(problem.items);
+    std::vector<Lifetime> live;
+    for (const std::vector<Lifetime>& members : problem.members) {
+      const auto member = std::find_if(members.rbegin(), members.rend(), [&](const Lifetime& lifetime) {
+        return lifetime.item.lower <= peak.time && peak.time < lifetime.item.upper;
+      });
+      if (member != members.rend())
+        live.push_back(*member);
+    }
+    std::stable_sort(live.begin(), live.end(), [](const Lifetime& a, const Lifetime& b) { return a.item.size > b.item.size; });
+
+    std::vector<Note> notes;
+    for (const Lifetime& lifetime : live) {
+      const Buffer& tile = module_[lifetime.tile];
+      const bool hidden = tile.name.find('.') != std::string_view::npos;
+      notes.push_back({tile.loc, fmt::format("%{} takes {} bytes{}{}", tile.name, lifetime.item.size,
+                                             tile.layout == Layout::Row ? "" : ", in whole blocks",
+                                             hidden ? "; the compiler added it for this line" : "")});
+    }
+    if (space == Space::Rsram && module_.settings.spillBytes != 0)
+      notes.push_back({{}, fmt::format("{} more bytes are kept for spilled registers", module_.settings.spillBytes)});
+    const char* verdict = outcome == packing::Outcome::GaveUp ? "the search gave up, so a plan may still exist"
+                          : peak.bytes > capacityOf(space)    ? "nothing can fit"
+                                                              : "with alignment and fragmentation, nothing can fit";
+    throw Overflow(Status::Rejected, loc,
+                   fmt::format("{} overflow: {} bytes are needed here and {} are available; {}", capitals(space), peak.bytes,
+                               capacityOf(space), verdict),
+                   std::move(notes));
+  }
+
+  Module& module_;
+  const Context& context_;
+  const Target& target_;
+};
+
+/// A tile that nothing uses has no lifetime, and so no address.
+Block withoutUnusedTiles(Module& module, Block block) {
+  std::vector<OpId> kept;
+  for (const OpId id : block) {
+    Op& op = module[id];
+    if (op.kind == OpKind::For || op.kind == OpKind::If) {
+      op.body = withoutUnusedTiles(module, op.body);
+      op.orElse = withoutUnusedTiles(module, op.orElse);
+    }
+    if (!op.buffer || module[op.buffer].address)
+      kept.push_back(id);
+  }
+  return module.keep(kept);
+}
+
+} // namespace
+
+void planMemory(Module& module, const Context& context) {
+  Planner(module, context).run();
+  module.body = withoutUnusedTiles(module, module.body);
+}
+
+std::array<int64_t, kSramSpaces.size()> liveBytes(Module& module, const Target& target) {
+  const Lifetimes lifetimes = tightLifetimes(module, target);
+  const std::vector<size_t> hosts = findInPlace(module, lifetimes);
+  std::array<int64_t, kSramSpaces.size()> bytes{};
+  for (const Space space : kSramSpaces)
+    bytes[static_cast<size_t>(space)] = packing::peakLoad(problemOf(lifetimes, space, hosts).items).bytes;
+  return bytes;
+}
+
+} // namespace ptoc::passes

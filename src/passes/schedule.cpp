@@ -1,0 +1,2 @@
+#include "ptoc/passes/passes.h"
+void ptoc::passes::schedule(ir::Module&, const Context&) {}

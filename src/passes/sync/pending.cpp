@@ -1,0 +1,222 @@
+// The ordering rules of the machine, applied to a set of earlier accesses.
+#include "passes/sync/pending.h"
+
+#include <utility>
+
+namespace ptoc::passes {
+namespace {
+
+using Record = Pending::Record;
+
+/// Several times what a queue can hold, so that a wait forced by it costs little.
+constexpr size_t kMostRecords = 64;
+
+bool contains(CoreSet set, CoreSet part) {
+  return (part & ~set) == 0;
+}
+
+bool spans(Direction barrier, Direction line) {
+  return barrier == Direction::All || barrier == line;
+}
+
+bool conflicts(const ir::Exprs& exprs, const Access& a, const Access& b) {
+  if (!(a.writes || b.writes))
+    return false;
+  if (a.buffer == b.buffer)
+    return analysis::mayOverlap(exprs, a.box, b.box);
+  return a.space == b.space && a.firstByte < b.endByte && b.firstByte < a.endByte;
+}
+
+bool sameTouch(const Access& a, const Access& b) {
+  return a.buffer == b.buffer && a.writes == b.writes && a.unit == b.unit && a.space == b.space && a.remote == b.remote &&
+         a.cores == b.cores && std::equal(a.box.begin(), a.box.end(), b.box.begin(), b.box.end());
+}
+
+bool isHarmless(const Record& record) {
+  return !record.inFlight && !record.unannounced && contains(record.met[0], record.access.exposedTo[0]) &&
+         contains(record.met[1], record.access.exposedTo[1]);
+}
+
+/// What must stand between the record and an access that conflicts with it.
+void order(const Record& record, const Access& later, Waits& waits) {
+  const Access& earlier = record.access;
+  const Waits::Cause cause{earlier.op, later.op, earlier.buffer, later.buffer, earlier.writes, later.writes};
+  const bool bothVector = earlier.unit == bitOf(Unit::Vector) && later.unit == earlier.unit;
+  if (record.inFlight && !bothVector) {
+    // A wait for the vector unit never stalls, so any other is the better explanation.
+    if ((waits.units & ~bitOf(Unit::Vector)) == 0)
+      waits.syncCause = cause;
+    waits.units |= earlier.unit;
+  }
+  const bool overtakes = later.remote && !contains(record.met[static_cast<size_t>(*later.remote)], later.cores);
+  if ((record.unannounced || overtakes) && waits.cores == 0)
+    waits.barrierCause = cause;
+  if (record.unannounced)
+    waits.addBarrier(*earlier.remote, earlier.cores);
+  if (overtakes)
+    waits.addBarrier(*later.remote, later.cores);
+}
+
+/// Returns whether the barrier changed anything.
+bool passBarrier(Record& record, const Waits& waits) {
+  if (record.inFlight || waits.cores == 0)
+    return false;
+  if (record.unannounced && !(spans(waits.dir, *record.access.remote) && contains(waits.cores, record.access.cores)))
+    return false;
+  bool changed = std::exchange(record.unannounced, false);
+  for (const Direction line : {Direction::Horizontal, Direction::Vertical}) {
+    CoreSet& met = record.met[static_cast<size_t>(line)];
+    if (spans(waits.dir, line) && !contains(met, waits.cores)) {
+      met = waits.cores;
+      changed = changed || record.access.exposedTo[static_cast<size_t>(line)] != 0;
+    }
+  }
+  return changed;
+}
+
+Waits::Cause causeOf(const Record& record) {
+  return {.earlier = record.access.op, .earlierBuffer = record.access.buffer, .earlierWrites = record.access.writes};
+}
+
+} // namespace
+
+void Waits::addBarrier(Direction along, CoreSet members) {
+  if (members == 0)
+    return;
+  dir = cores == 0 || dir == along ? along : Direction::All;
+  cores |= members;
+}
+
+void Waits::add(const Waits& other) {
+  if (!syncCause.later && other.syncCause.earlier)
+    syncCause = other.syncCause;
+  if (!barrierCause.later && other.barrierCause.earlier)
+    barrierCause = other.barrierCause;
+  units |= other.units;
+  addBarrier(other.dir, other.cores);
+}
+
+UnitSet Pending::unitsInFlight() const {
+  UnitSet units = 0;
+  for (const Record& record : records_)
+    units |= record.inFlight ? record.access.unit : 0;
+  return units;
+}
+
+void Pending::add(const Access& access) {
+  if (const Record record{access, access.unit != 0, access.remote.has_value()}; !isHarmless(record))
+    merge(record);
+}
+
+void Pending::require(const ir::Exprs& exprs, const Access& access, Waits& waits) const {
+  for (auto record = records_.rbegin(); record != records_.rend(); ++record)
+    if (conflicts(exprs, record->access, access))
+      order(*record, access, waits);
+}
+
+void Pending::requireOutside(const ir::Exprs& exprs, const Access& access, ir::Varies control, Waits& waits) const {
+  Access local = access;
+  local.remote.reset();
+  for (const Record& record : records_)
+    if (record.unannounced && !isUniform(control, *record.access.remote) && conflicts(exprs, record.access, local))
+      order(record, local, waits);
+}
+
+bool Pending::hasStranded(ir::Varies control) const {
+  return std::any_of(records_.begin(), records_.end(), [&](const Record& record) {
+    return record.unannounced && !isUniform(control, *record.access.remote);
+  });
+}
+
+void Pending::requireRoom(ir::Varies control, Waits& waits) const {
+  if (records_.size() <= 2 * kMostRecords)
+    return;
+  for (const Record& record : std::span(records_).first(kMostRecords)) {
+    Waits old{.units = record.inFlight ? record.access.unit : UnitSet{0}, .syncCause = causeOf(record)};
+    if (record.unannounced && isUniform(control, *record.access.remote)) {
+      old.addBarrier(*record.access.remote, record.access.cores);
+      old.barrierCause = old.syncCause;
+    }
+    if (!old.empty())
+      waits.add(old);
+  }
+}
+
+Waits Pending::usefulPart(const Waits& waits) const {
+  Waits useful;
+  for (Record record : records_) {
+    if (record.inFlight && (waits.units & record.access.unit) != 0) {
+      if (useful.units == 0 || record.access.unit != bitOf(Unit::Vector))
+        useful.syncCause = causeOf(record);
+      useful.units |= record.access.unit;
+      record.inFlight = false;
+    }
+    if (passBarrier(record, waits)) {
+      if (useful.cores == 0 || record.access.remote)
+        useful.barrierCause = causeOf(record);
+      useful.addBarrier(waits.dir, waits.cores);
+    }
+  }
+  return useful;
+}
+
+void Pending::apply(const Waits& waits) {
+  if (waits.empty())
+    return;
+  for (Record& record : records_) {
+    record.inFlight = record.inFlight && (waits.units & record.access.unit) == 0;
+    passBarrier(record, waits);
+  }
+  std::erase_if(records_, isHarmless);
+  if (records_.size() > kMostRecords)
+    mergeOldest();
+}
+
+/// Finished accesses that still await a barrier can pile up where no barrier may stand. A range of bytes is
+/// a coarser stand-in for them.
+void Pending::mergeOldest() {
+  std::vector<Record> all = std::exchange(records_, {});
+  for (size_t i = 0; i < all.size(); ++i) {
+    Record& record = all[i];
+    if (i < all.size() - kMostRecords / 2 && !record.inFlight && !record.unannounced) {
+      Access& access = record.access;
+      access = {access.op, {}, {}, access.space, access.firstByte, access.endByte, true, 0, {}, 0, access.exposedTo};
+    }
+    merge(record);
+  }
+}
+
+bool Pending::merge(const Record& record) {
+  const auto same = std::find_if(records_.rbegin(), records_.rend(),
+                                 [&](const Record& old) { return sameTouch(old.access, record.access); });
+  if (same == records_.rend()) {
+    records_.push_back(record);
+    return true;
+  }
+  const auto state = [&] {
+    return std::tuple(same->inFlight, same->unannounced, same->met, same->access.exposedTo, same->access.firstByte,
+                      same->access.endByte);
+  };
+  const auto before = state();
+  if (record.inFlight)
+    same->access.op = record.access.op;
+  same->inFlight = same->inFlight || record.inFlight;
+  same->unannounced = same->unannounced || record.unannounced;
+  same->age = std::min(same->age, record.age);
+  same->access.firstByte = std::min(same->access.firstByte, record.access.firstByte);
+  same->access.endByte = std::max(same->access.endByte, record.access.endByte);
+  for (size_t line = 0; line < same->met.size(); ++line) {
+    same->met[line] &= record.met[line];
+    same->access.exposedTo[line] |= record.access.exposedTo[line];
+  }
+  return state() != before;
+}
+
+bool Pending::join(const Pending& other) {
+  bool changed = false;
+  for (const Record& record : other.records_)
+    changed = merge(record) || changed;
+  return changed;
+}
+
+} // namespace ptoc::passes

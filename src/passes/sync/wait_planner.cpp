@@ -1,0 +1,304 @@
+// Walks the program with the set of pending accesses, and waits just before each op that conflicts with one.
+//
+// A loop's body is planned once, to a fixed point over its back edge, as if nothing were pending on entry. What
+// is really pending there is then sent through the planned body, and whatever the body's own waits do not order
+// is waited for before the loop. So no trip pays for the first one, and nesting costs no exponential time.
+#include "passes/sync/wait_planner.h"
+
+#include "passes/sync/access_table.h"
+
+#include <utility>
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+constexpr UnitSet kTransferUnits = kAllUnits & ~(bitOf(Unit::Tc) | bitOf(Unit::Vector));
+/// Trips that are told apart exactly, both after entry and across the back edge.
+constexpr int kExactTrips = 2;
+
+class WaitPlanner {
+public:
+  WaitPlanner(Module& module, const Target& target) : module_(module), exprs_(module.exprs), accesses_(module, target) {}
+
+  WaitPlan run() {
+    Pending pending;
+    planBlock(module_.body, pending, Varies::Never, true);
+    return std::move(plan_);
+  }
+
+private:
+  /// Waits that were asked for since the last op. They join that op's own.
+  struct Asked {
+    Waits firm;
+    Waits ifUseful;
+  };
+
+  Varies controlInside(const Op& op, Varies control) const {
+    for (const Operand& input : op.inputs)
+      control = control | exprs_[input.scalar].varies;
+    return control;
+  }
+
+  Range tripsOf(const Op& loop) { return exprs_[tripCount(loop)].range; }
+  ExprId tripCount(const Op& loop) { return exprs_.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar, stepOf(loop)); }
+  int64_t stepOf(const Op& loop) const { return module_.intAttr(loop, AttrKey::Step); }
+
+  std::span<const Sub> rewrite(std::span<const Sub> box, Substitution& substitute) {
+    analysis::Box rewritten(box);
+    for (Sub& sub : rewritten)
+      sub = {sub.kind, substitute(sub.start), substitute(sub.length)};
+    return std::equal(box.begin(), box.end(), rewritten.begin()) ? box : module_.keep(rewritten);
+  }
+
+  /// The same stand-in every time, so that fixed points are reached.
+  ExprId unknownFor(VarId var, Range range) {
+    ExprId& unknown = unknowns_[var];
+    if (!unknown)
+      unknown = exprs_.read(exprs_.newVar({.range = range}));
+    return unknown;
+  }
+
+  void ask(const Op& wait, Asked& asked) const {
+    Waits& waits = wait.kind == OpKind::Fence || module_.intAttr(wait, AttrKey::Hint) != 0 ? asked.ifUseful : asked.firm;
+    if (wait.kind == OpKind::Barrier)
+      waits.addBarrier(module_.wordAttr<Direction>(wait, AttrKey::Dir),
+                       module_.intAttr(wait, AttrKey::Group) & module_.mesh.allCores());
+    else
+      waits.units |= wait.kind == OpKind::Fence ? kTransferUnits : module_.wordAttr<UnitSet>(wait, AttrKey::Units);
+  }
+
+  static Waits settle(const Pending& pending, const Asked& asked, const Waits& needed) {
+    Waits waits = asked.firm;
+    if (!asked.ifUseful.empty()) {
+      Waits offered = asked.ifUseful;
+      offered.units |= offered.cores != 0 ? needed.units | bitOf(Unit::Vector) : 0;
+      waits.add(pending.usefulPart(offered));
+    }
+    waits.add(needed);
+    // The vector unit is idle whenever the core runs, so naming it in a `sync` is free.
+    if (waits.units != 0)
+      waits.units |= pending.unitsInFlight() & bitOf(Unit::Vector);
+    return waits;
+  }
+
+  void require(const Pending& pending, OpId id, Waits& needed) const {
+    for (const Access& access : accesses_.of(id))
+      pending.require(exprs_, access, needed);
+  }
+
+  /// One barrier serves a whole run of multicasts.
+  void shareBarrier(const Pending& pending, Block rest, Waits& needed) const {
+    constexpr size_t kLookahead = 16;
+    for (const OpId id : rest.first(std::min(rest.size(), kLookahead))) {
+      if (module_[id].kind != OpKind::Mcast && module_[id].kind != OpKind::Alloc)
+        break;
+      Waits next;
+      require(pending, id, next);
+      if (next.cores != 0)
+        needed.add(next);
+    }
+  }
+
+  /// A barrier cannot stand under control that differs over its group, so it comes before.
+  void requireBeforeDiverging(const Pending& pending, OpId id, Varies control, Waits& needed) const {
+    const Varies inside = controlInside(module_[id], control);
+    if (inside == control || !pending.hasStranded(inside))
+      return;
+    walk(module_, Block(&id, 1), [&](OpId inner) {
+      for (const Access& access : accesses_.of(inner))
+        pending.requireOutside(exprs_, access, inside, needed);
+    });
+  }
+
+  void planBlock(Block block, Pending& pending, Varies control, bool drainsAtEnd) {
+    const bool vendor = module_.settings.vendorSync;
+    Asked asked;
+    for (size_t i = 0; i < block.size(); ++i) {
+      const OpId id = block[i];
+      const Op& op = module_[id];
+      if (info(op.kind).opClass == OpClass::Wait)
+        ask(op, asked);
+      if (info(op.kind).opClass == OpClass::Wait || op.kind == OpKind::Alloc)
+        continue;
+
+      const bool isControl = op.kind == OpKind::For || op.kind == OpKind::If;
+      Waits needed;
+      pending.requireRoom(control, needed);
+      require(pending, id, needed);
+      if (isControl)
+        requireBeforeDiverging(pending, id, control, needed);
+      if (op.kind == OpKind::Mcast && needed.cores != 0 && module_.settings.optLevel > 0)
+        shareBarrier(pending, block.subspan(i + 1), needed);
+      if (vendor && isControl)
+        asked.ifUseful.units = kAllUnits;
+      if (vendor && op.kind == OpKind::Mcast)
+        asked.firm.addBarrier(module_.wordAttr<Direction>(op, AttrKey::Dir), module_.mesh.allCores());
+
+      Waits waits = settle(pending, std::exchange(asked, {}), needed);
+      if (op.kind == OpKind::For)
+        planLoop(id, pending, controlInside(op, control), waits);
+      else
+        pending.apply(waits);
+      plan_.before[id] = waits;
+      if (op.kind == OpKind::If)
+        planIf(op, pending, controlInside(op, control));
+      issue(id, pending, asked);
+    }
+    if (block.empty())
+      return;
+    asked.ifUseful.units |= drainsAtEnd ? kAllUnits : 0;
+    const Waits last = settle(pending, asked, {});
+    pending.apply(last);
+    if (last.empty())
+      plan_.after.erase(block.back());
+    else
+      plan_.after[block.back()] = last;
+    forgetLoads(block, pending);
+  }
+
+  void issue(OpId id, Pending& pending, Asked& asked) const {
+    for (const Access& access : accesses_.of(id)) {
+      pending.add(access);
+      const bool vendorMulticast = module_.settings.vendorSync && access.remote;
+      if (module_.settings.optLevel == 0 || vendorMulticast)
+        asked.ifUseful.units |= access.unit;
+      if (vendorMulticast)
+        asked.firm.addBarrier(*access.remote, module_.mesh.allCores());
+    }
+  }
+
+  /// The block's loads may give other values the next time it runs.
+  void forgetLoads(Block block, Pending& pending) {
+    Substitution forget(exprs_);
+    bool any = false;
+    for (const OpId id : block)
+      if (const Op& op = module_[id]; op.kind == OpKind::Load) {
+        forget.bind(op.var, unknownFor(op.var, exprs_[op.var].range));
+        any = true;
+      }
+    if (any)
+      pending.update([&](Pending::Record& record) { record.access.box = rewrite(record.access.box, forget); });
+  }
+
+  void planIf(const Op& op, Pending& pending, Varies control) {
+    Pending taken = pending;
+    planBlock(op.body, taken, control, module_.settings.vendorSync);
+    planBlock(op.orElse, pending, control, module_.settings.vendorSync);
+    pending.join(taken);
+  }
+
+  /// Adds to `before` what the loop needs of `pending`, which ends as it is after the loop.
+  void planLoop(OpId id, Pending& pending, Varies control, Waits& before) {
+    const Op& loop = module_[id];
+    if (!loopExits_.contains(id))
+      loopExits_[id] = planBody(loop, control);
+    Waits needed;
+    Pending after = pending;
+    after.apply(before);
+    sendThrough(loop, after, needed);
+    if (!needed.empty()) {
+      before.add(needed);
+      after = pending;
+      after.apply(before);
+      sendThrough(loop, after, needed);
+    }
+    after.join(loopExits_[id]);
+    pending = std::move(after);
+  }
+
+  /// Returns the body's own accesses that are pending when the loop ends.
+  Pending planBody(const Op& loop, Varies control) {
+    // Early rounds start afresh, since what they assume may not arise under the final waits.
+    constexpr int kFreshRounds = 4;
+    Pending head;
+    Pending end;
+    for (int round = 0;; ++round) {
+      end = head;
+      planBlock(loop.body, end, control, module_.settings.vendorSync);
+      if (tripsOf(loop).hi <= 1)
+        break;
+      Pending next = overBackEdge(loop, end);
+      if (!head.join(next))
+        break;
+      if (round < kFreshRounds)
+        head = std::move(next);
+    }
+    Substitution last(exprs_);
+    last.bind(loop.var, exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.add(tripCount(loop), -1), stepOf(loop))));
+    end.update([&](Pending::Record& record) {
+      record.access.box = rewrite(record.access.box, last);
+      record.age = 0;
+    });
+    return end;
+  }
+
+  Pending overBackEdge(const Op& loop, Pending pending) {
+    const ExprId previous = exprs_.add(exprs_.read(loop.var), -stepOf(loop));
+    const ExprId someTrips = unknownFor(loop.var, {0, tripsOf(loop).hi});
+    Substitution oneTrip(exprs_);
+    Substitution anyTrips(exprs_);
+    oneTrip.bind(loop.var, previous);
+    anyTrips.bind(loop.var, exprs_.sub(previous, exprs_.scale(someTrips, stepOf(loop))));
+    pending.update([&](Pending::Record& record) {
+      if (record.age <= kExactTrips)
+        record.access.box = rewrite(record.access.box, record.age++ < kExactTrips ? oneTrip : anyTrips);
+    });
+    return pending;
+  }
+
+  /// Takes accesses from before a planned loop through it, noting in `needed` what its waits fail to order.
+  void sendThrough(const Op& loop, Pending& pending, Waits& needed) {
+    const Range trips = tripsOf(loop);
+    Pending later = pending;
+    for (int trip = 0; trip <= kExactTrips && trip < trips.hi && !later.empty(); ++trip) {
+      Substitution known(exprs_);
+      if (trip < kExactTrips)
+        known.bind(loop.var, exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.integer(trip), stepOf(loop))));
+      sendThrough(loop.body, later, known, needed);
+      if (trip < trips.lo)
+        pending = later;
+    }
+  }
+
+  void sendThrough(Block block, Pending& pending, Substitution& known, Waits& needed) {
+    for (const OpId id : block) {
+      if (pending.empty())
+        return;
+      const Op& op = module_[id];
+      pending.apply(std::as_const(plan_.before)[id]);
+      for (Access access : accesses_.of(id)) {
+        access.box = rewrite(access.box, known);
+        pending.require(exprs_, access, needed);
+      }
+      if (op.kind == OpKind::For || op.kind == OpKind::If) {
+        Pending taken = pending;
+        sendThrough(op.body, taken, known, needed);
+        sendThrough(op.orElse, pending, known, needed);
+        if (op.kind == OpKind::For && tripsOf(op).lo > 0)
+          pending = std::move(taken);
+        else
+          pending.join(taken);
+      }
+    }
+    if (const auto last = block.empty() ? plan_.after.end() : plan_.after.find(block.back()); last != plan_.after.end())
+      pending.apply(last->second);
+  }
+
+  Module& module_;
+  Exprs& exprs_;
+  AccessTable accesses_;
+  WaitPlan plan_;
+  std::unordered_map<OpId, Pending> loopExits_;
+  SideTable<Var, ExprId> unknowns_;
+};
+
+} // namespace
+
+WaitPlan planWaits(Module& module, const Target& target) {
+  return WaitPlanner(module, target).run();
+}
+
+} // namespace ptoc::passes
