@@ -142,6 +142,13 @@ Box boxOf(Ref ref) {
   return box;
 }
 
+std::span<const Sub> substituteBox(Module& module, std::span<const Sub> box, Substitution& substitute) {
+  Box rewritten(box);
+  for (Sub& sub : rewritten)
+    sub = {sub.kind, substitute(sub.start), substitute(sub.length)};
+  return std::equal(box.begin(), box.end(), rewritten.begin()) ? box : module.keep(rewritten);
+}
+
 bool sameBox(Ref a, Ref b) {
   return a.buffer == b.buffer && onEveryAxis(a.subs, b.subs, [](const Sub& x, const Sub& y) {
            return x.start == y.start && x.length == y.length;

@@ -1,2 +1,166 @@
-#include "ptoc/passes/passes.h"
-void ptoc::passes::schedule(ir::Module&, const Context&) {}
+// Pipelines loops from the inside out. An inner pipeline's ramps become ordinary statements of the loop round it.
+#include "passes/memory/lifetimes.h"
+#include "passes/scheduling/collapse.h"
+#include "passes/scheduling/pipeline_writer.h"
+#include "passes/scheduling/search.h"
+#include "passes/scheduling/squeeze.h"
+
+#include <fmt/core.h>
+#include <utility>
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+/// The ramps repeat the body, so a larger one is left as it is.
+constexpr int kMostOps = 1000;
+/// Orders tried for each node of a loop, at most for one loop, at least for one, and for a whole program.
+constexpr int kEffortPerNode = 600;
+constexpr int kMostEffort = 12'000;
+constexpr int kLeastEffort = 60;
+constexpr int kProgramEffort = 200'000;
+
+class Scheduler {
+public:
+  Scheduler(Module& module, const Context& context)
+      : module_(module), context_(context), builder_(module), estimator_(module, context.target) {}
+
+  void run() {
+    findRoom();
+    if (!room_.empty())
+      module_.body = scheduleBlock(module_.body, false);
+  }
+
+private:
+  /// What the tiles that live across each loop leave for the loop's own.
+  void findRoom() {
+    const Lifetimes lifetimes = tightLifetimes(module_, context_.target);
+    std::vector<SpaceBytes> change(lifetimes.clock.size() + 1);
+    for (const Lifetime& lifetime : lifetimes.tiles) {
+      const int64_t bytes = roundUp(lifetime.item.size, lifetime.item.alignment);
+      change[lifetime.item.lower][static_cast<size_t>(lifetime.space)] += bytes;
+      change[lifetime.item.upper][static_cast<size_t>(lifetime.space)] -= bytes;
+    }
+    SpaceBytes live{};
+    live[static_cast<size_t>(Space::Rsram)] = module_.settings.spillBytes;
+    const int percent = kSqueezePercent[std::clamp(module_.settings.squeeze, 0, kMostSqueeze)];
+    for (size_t tick = 0; tick < lifetimes.clock.size(); ++tick) {
+      SpaceBytes room;
+      for (size_t space = 0; space < live.size(); ++space) {
+        live[space] += change[tick][space];
+        room[space] = std::max<int64_t>(context_.target.memories[space].bytes - live[space], 0) * percent / 100;
+      }
+      if (module_[lifetimes.clock[tick]].kind == OpKind::For)
+        room_.emplace(lifetimes.clock[tick], room);
+    }
+  }
+
+  Block scheduleBlock(Block block, bool inLoop) {
+    return builder_.nested([&] {
+      for (const OpId id : block) {
+        Op& op = module_[id];
+        if (op.kind == OpKind::For || op.kind == OpKind::If) {
+          op.body = scheduleBlock(op.body, inLoop || op.kind == OpKind::For);
+          op.orElse = scheduleBlock(op.orElse, inLoop);
+        }
+        if (op.kind != OpKind::For) {
+          builder_.append(id);
+        } else if (const std::string obstacle = pipeline(id, inLoop); !obstacle.empty()) {
+          context_.remark(op.loc, "not pipelined: " + obstacle);
+          builder_.append(id);
+        }
+      }
+    });
+  }
+
+  /// Takes the block's ops from `allowance`, and stops counting when that is spent.
+  void spend(Block block, int& allowance) const {
+    for (const OpId id : block) {
+      if (--allowance < 0)
+        return;
+      spend(module_[id].body, allowance);
+      spend(module_[id].orElse, allowance);
+    }
+  }
+
+  /// An `if` that a template made has the line of the op inside it.
+  bool hasAuthorsIf(const Op& loop) const {
+    bool found = false;
+    walk(module_, loop.body, [&](OpId id) {
+      const Op& op = module_[id];
+      found = found || (op.kind == OpKind::If && (op.body.empty() || module_[op.body.back()].loc != op.loc));
+    });
+    return found;
+  }
+
+  /// Emits the loop as a pipeline, or says why not.
+  std::string pipeline(OpId id, bool inLoop) {
+    const Op& loop = module_[id];
+    const int64_t pinned = module_.intAttr(loop, AttrKey::Stages);
+    const int64_t mostTrips = module_.exprs[tripCount(module_, loop)].range.hi;
+    int allowance = kMostOps;
+    spend(loop.body, allowance);
+    if (pinned == 1)
+      return "it has `stages 1`";
+    if (mostTrips < 2)
+      return "it has at most one trip";
+    if (allowance < 0)
+      return fmt::format("its body has more than {} ops", kMostOps);
+    if (module_.settings.vendorSync && hasAuthorsIf(loop))
+      return "the vendor's rules give up on a body with an `if`";
+    const auto built = buildLoopGraph(module_, context_.target, estimator_, loop);
+    if (const auto* obstacle = std::get_if<std::string>(&built))
+      return *obstacle;
+    const auto& graph = std::get<LoopGraph>(built);
+    if (graph.nodes.size() < 2 || std::all_of(graph.nodes.begin(), graph.nodes.end(), [](const auto& node) { return node.timing.leaves.empty(); }))
+      return "it has no work that could overlap";
+
+    // An enclosing loop will hide part of the ramps, so the steady state counts for more.
+    const int64_t trips = likelyTrips(module_, loop);
+    const ScheduleGoal goal{inLoop ? 2 * trips : trips, mostTrips, static_cast<int>(std::min<int64_t>(pinned, ScheduleGoal::kMostStages)), room_.at(id)};
+    const int share = std::max(kLeastEffort, static_cast<int>(kProgramEffort / room_.size()));
+    const int effort = std::min({kEffortPerNode * static_cast<int>(graph.nodes.size()), kMostEffort, share});
+    const std::optional<Schedule> schedule = searchSchedule(graph, context_.target, goal, effort);
+    if (!schedule)
+      return "SRAM has no room for more slots";
+    const int64_t cycles = schedule->cycles - (goal.trips - trips) * schedule->period;
+    if (pinned == 0 && cycles * 100 > estimator_.loopCycles(loop, trips) * 99)
+      return "no order that fits in SRAM is faster than the written one";
+    writePipeline(builder_, loop, graph, *schedule);
+    if (context_.remarks)
+      context_.remark(loop.loc, describe(graph, *schedule, pinned));
+    return {};
+  }
+
+  std::string describe(const LoopGraph& graph, const Schedule& schedule, int64_t pinned) const {
+    std::string text = schedule.depth == 1 ? "reordered in 1 stage" : fmt::format("pipelined in {} stages", schedule.depth);
+    if (pinned != 0 && pinned != schedule.depth)
+      text += fmt::format(" (not the {} asked for: its dependences or the SRAM allow no more)", pinned);
+    text += fmt::format(", about {} cycles a trip", schedule.period);
+    const char* separator = "; slots: ";
+    for (size_t tile = 0; tile < graph.tiles.size(); ++tile)
+      if (schedule.slots[tile] > 1)
+        text += fmt::format("{}%{} x {}", std::exchange(separator, ", "), module_[graph.tiles[tile].buffer].name, schedule.slots[tile]);
+    return text;
+  }
+
+  Module& module_;
+  const Context& context_;
+  Builder builder_;
+  Estimator estimator_;
+  std::unordered_map<OpId, SpaceBytes> room_;
+};
+
+} // namespace
+
+void schedule(Module& module, const Context& context) {
+  if (module.settings.optLevel < 2)
+    return;
+  if (!module.settings.vendorSync)
+    collapseNests(module, context);
+  Scheduler(module, context).run();
+}
+
+} // namespace ptoc::passes

@@ -7,6 +7,54 @@ namespace ptoc::passes {
 
 using namespace ir;
 
+namespace {
+
+/// A multicast's subscripts are its sender's. Where they differ from a receiver's, they may be any that they can be.
+std::span<const Sub> landingBox(Module& module, Ref dest, Direction line) {
+  Exprs& exprs = module.exprs;
+  analysis::Box box = analysis::boxOf(dest);
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    const Expr& start = exprs[box[axis].start];
+    const Expr& length = exprs[box[axis].length];
+    if (isUniform(start.varies | length.varies, line))
+      continue;
+    const auto inside = [&](int64_t index) { return std::clamp<int64_t>(index, 0, module[dest.buffer].shape[axis]); };
+    const int64_t end = inside(inside(start.range.hi) + inside(length.range.hi));
+    box[axis] = {Sub::Kind::Range, exprs.integer(inside(start.range.lo)), exprs.integer(end - inside(start.range.lo))};
+  }
+  return module.keep(box);
+}
+
+} // namespace
+
+void appendAccesses(Module& module, const Target& target, OpId id, std::vector<Access>& accesses) {
+  const Op& op = module[id];
+  const std::optional<Unit> unit = analysis::unitOf(module, target, op);
+  const auto add = [&](Ref ref, bool writes) {
+    const Buffer& buffer = module[ref.buffer];
+    if (buffer.space == Space::Reg || (buffer.isTensor() && module.signature.tensors[buffer.tensor].intent == Intent::In))
+      return;
+    Access access{.op = id, .buffer = ref.buffer, .box = ref.subs, .space = *buffer.space, .writes = writes};
+    access.unit = unit ? bitOf(*unit) : 0;
+    if (buffer.address) {
+      access.firstByte = *buffer.address;
+      access.endByte = access.firstByte + analysis::storageOf(buffer, target).bytes;
+    }
+    if (writes && op.kind == OpKind::Mcast) {
+      access.remote = module.wordAttr<Direction>(op, AttrKey::Dir);
+      access.cores = analysis::participants(module, op);
+      access.box = landingBox(module, ref, *access.remote);
+    }
+    if (!access.remote || access.cores != 0)
+      accesses.push_back(access);
+  };
+  for (const Operand& input : op.inputs)
+    if (input.ref)
+      add(input.ref, false);
+  if (op.dest)
+    add(op.dest, true);
+}
+
 AccessTable::AccessTable(Module& module, const Target& target) : module_(module), target_(target) {
   accesses_.reserve(module.ops.size());
   collect(module.body);
@@ -18,51 +66,12 @@ void AccessTable::collect(Block block) {
   for (const OpId id : block) {
     const Op& op = module_[id];
     const auto first = static_cast<uint32_t>(accesses_.size());
-    for (const Operand& input : op.inputs)
-      if (input.ref)
-        add(id, input.ref, false);
-    if (op.dest)
-      add(id, op.dest, true);
+    appendAccesses(module_, target_, id, accesses_);
     collect(op.body);
     collect(op.orElse);
     if (op.kind != OpKind::For && op.kind != OpKind::If)
       ranges_[id] = {first, accesses_.size() - first};
   }
-}
-
-void AccessTable::add(OpId id, Ref ref, bool writes) {
-  const Op& op = module_[id];
-  const Buffer& buffer = module_[ref.buffer];
-  if (buffer.space == Space::Reg || (buffer.isTensor() && module_.signature.tensors[buffer.tensor].intent == Intent::In))
-    return;
-  Access access{.op = id, .buffer = ref.buffer, .box = ref.subs, .space = *buffer.space, .writes = writes};
-  if (const std::optional<Unit> unit = analysis::unitOf(module_, target_, op))
-    access.unit = bitOf(*unit);
-  if (buffer.address) {
-    access.firstByte = *buffer.address;
-    access.endByte = access.firstByte + analysis::storageOf(buffer, target_).bytes;
-  }
-  if (writes && op.kind == OpKind::Mcast) {
-    access.remote = module_.wordAttr<Direction>(op, AttrKey::Dir);
-    access.cores = analysis::participants(module_, op);
-    if (access.cores == 0)
-      return;
-    // The subscripts are the sender's. Where they differ from a receiver's, any part of the axis may be hit.
-    Exprs& exprs = module_.exprs;
-    analysis::Box box = analysis::boxOf(ref);
-    for (size_t axis = 0; axis < box.size(); ++axis) {
-      const Expr& start = exprs[box[axis].start];
-      const Expr& length = exprs[box[axis].length];
-      if (isUniform(start.varies | length.varies, *access.remote))
-        continue;
-      const int64_t size = buffer.shape[axis];
-      const auto inside = [&](int64_t index) { return std::clamp<int64_t>(index, 0, size); };
-      const int64_t end = inside(inside(start.range.hi) + inside(length.range.hi));
-      box[axis] = {Sub::Kind::Range, exprs.integer(inside(start.range.lo)), exprs.integer(end - inside(start.range.lo))};
-    }
-    access.box = module_.keep(box);
-  }
-  accesses_.push_back(access);
 }
 
 void AccessTable::findExposure(Direction line) {

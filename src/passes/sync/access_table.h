@@ -5,6 +5,9 @@
 
 namespace ptoc::passes {
 
+/// Adds the accesses of one op, without those inside it. Registers and `in` tensors cannot race and have none.
+void appendAccesses(ir::Module& module, const Target& target, ir::OpId id, std::vector<Access>& accesses);
+
 class AccessTable {
 public:
   /// Tiles without an address are taken to share no bytes.
@@ -17,7 +20,6 @@ public:
 
 private:
   void collect(ir::Block block);
-  void add(ir::OpId id, ir::Ref ref, bool writes);
   void findExposure(Direction line);
 
   ir::Module& module_;

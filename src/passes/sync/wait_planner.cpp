@@ -46,13 +46,6 @@ private:
   ExprId tripCount(const Op& loop) { return exprs_.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar, stepOf(loop)); }
   int64_t stepOf(const Op& loop) const { return module_.intAttr(loop, AttrKey::Step); }
 
-  std::span<const Sub> rewrite(std::span<const Sub> box, Substitution& substitute) {
-    analysis::Box rewritten(box);
-    for (Sub& sub : rewritten)
-      sub = {sub.kind, substitute(sub.start), substitute(sub.length)};
-    return std::equal(box.begin(), box.end(), rewritten.begin()) ? box : module_.keep(rewritten);
-  }
-
   /// The same stand-in every time, so that fixed points are reached.
   ExprId unknownFor(VarId var, Range range) {
     ExprId& unknown = unknowns_[var];
@@ -180,7 +173,7 @@ private:
         any = true;
       }
     if (any)
-      pending.update([&](Pending::Record& record) { record.access.box = rewrite(record.access.box, forget); });
+      pending.update([&](Pending::Record& record) { record.access.box = analysis::substituteBox(module_, record.access.box, forget); });
   }
 
   void planIf(const Op& op, Pending& pending, Varies control) {
@@ -229,7 +222,7 @@ private:
     Substitution last(exprs_);
     last.bind(loop.var, exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.add(tripCount(loop), -1), stepOf(loop))));
     end.update([&](Pending::Record& record) {
-      record.access.box = rewrite(record.access.box, last);
+      record.access.box = analysis::substituteBox(module_, record.access.box, last);
       record.age = 0;
     });
     return end;
@@ -244,7 +237,7 @@ private:
     anyTrips.bind(loop.var, exprs_.sub(previous, exprs_.scale(someTrips, stepOf(loop))));
     pending.update([&](Pending::Record& record) {
       if (record.age <= kExactTrips)
-        record.access.box = rewrite(record.access.box, record.age++ < kExactTrips ? oneTrip : anyTrips);
+        record.access.box = analysis::substituteBox(module_, record.access.box, record.age++ < kExactTrips ? oneTrip : anyTrips);
     });
     return pending;
   }
@@ -270,7 +263,7 @@ private:
       const Op& op = module_[id];
       pending.apply(std::as_const(plan_.before)[id]);
       for (Access access : accesses_.of(id)) {
-        access.box = rewrite(access.box, known);
+        access.box = analysis::substituteBox(module_, access.box, known);
         pending.require(exprs_, access, needed);
       }
       if (op.kind == OpKind::For || op.kind == OpKind::If) {

@@ -1,0 +1,102 @@
+// Makes one loop of a perfect nest.
+#include "passes/scheduling/collapse.h"
+
+#include "passes/scheduling/timing.h"
+#include "ptoc/ir/builder.h"
+
+#include <fmt/core.h>
+#include <unordered_set>
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+/// A longer inner loop gains too little to pay for a division on each trip.
+constexpr int64_t kMostInnerTrips = 64;
+constexpr int64_t kMostOuterTrips = int64_t{1} << 40;
+constexpr int kMostOps = 256;
+
+class Collapser {
+public:
+  Collapser(Module& module, const Context& context) : module_(module), exprs_(module.exprs), context_(context) {}
+
+  /// Returns the number of ops in the block.
+  int visit(Block block) {
+    int size = 0;
+    for (const OpId id : block) {
+      Op& op = module_[id];
+      int inside = visit(op.body);
+      inside += visit(op.orElse);
+      if (op.kind == OpKind::For && inside <= kMostOps && isWorthCollapsing(op))
+        collapse(op);
+      size += 1 + inside;
+    }
+    return size;
+  }
+
+private:
+  bool isWorthCollapsing(const Op& outer) {
+    if (outer.body.size() != 1 || module_[outer.body[0]].kind != OpKind::For)
+      return false;
+    const Op& inner = module_[outer.body[0]];
+    const ExprId innerTrips = tripCount(module_, inner);
+    const Range trips = exprs_[innerTrips].range;
+    return !outer.find(AttrKey::Stages) && !inner.find(AttrKey::Stages) && !exprs_.uses(innerTrips, outer.var) && trips.hi > 0 &&
+           trips.hi <= kMostInnerTrips && exprs_[tripCount(module_, outer)].range.hi <= kMostOuterTrips &&
+           !updatesByIndex(outer, inner);
+  }
+
+  /// Such trips are told apart by their affine subscripts, which a division would hide.
+  bool updatesByIndex(const Op& outer, const Op& inner) const {
+    std::unordered_set<BufferId> read;
+    std::vector<BufferId> indexed;
+    walk(module_, inner.body, [&](OpId id) {
+      const Op& op = module_[id];
+      for (const Operand& input : op.inputs)
+        read.insert(input.ref.buffer);
+      if (info(op.kind).effect == Effect::Accumulates)
+        read.insert(op.dest.buffer);
+      for (const Sub& sub : op.dest.subs)
+        if (exprs_.uses(sub.start, outer.var) || exprs_.uses(sub.start, inner.var))
+          indexed.push_back(op.dest.buffer);
+    });
+    return std::any_of(indexed.begin(), indexed.end(), [&](BufferId buffer) { return read.contains(buffer); });
+  }
+
+  void collapse(Op& outer) {
+    const Op& inner = module_[outer.body[0]];
+    const ExprId innerTrips = tripCount(module_, inner);
+    const ExprId trips = exprs_.mul(tripCount(module_, outer), innerTrips);
+    // Where the inner loop is empty there is no trip to divide.
+    const ExprId divisor = exprs_.max(innerTrips, exprs_.integer(1));
+    Builder builder(module_, inner.loc);
+    const OpId joint = builder.forLoop(exprs_[inner.var].name, exprs_.integer(0), trips, 1, [&](ExprId trip) {
+      Cloner cloner(builder);
+      const auto bind = [&](const Op& loop, ExprId count) {
+        // Clamping costs nothing where ranges prove it, and keeps the variable's range where they do not.
+        const ExprId last = exprs_.integer(exprs_[tripCount(module_, loop)].range.hi - 1);
+        const ExprId offset = exprs_.scale(exprs_.min(count, last), module_.intAttr(loop, AttrKey::Step));
+        cloner.scalars.bind(loop.var, exprs_.add(cloner.scalars(loop.inputs[0].scalar), offset));
+      };
+      bind(outer, exprs_.div(trip, divisor));
+      bind(inner, exprs_.mod(trip, divisor));
+      cloner.clone(inner.body);
+    });
+    context_.remark(outer.loc, fmt::format("this loop and the one at line {} run as one", inner.loc.line));
+    outer = module_[joint];
+  }
+
+  Module& module_;
+  Exprs& exprs_;
+  const Context& context_;
+};
+
+} // namespace
+
+void collapseNests(Module& module, const Context& context) {
+  Collapser(module, context).visit(module.body);
+}
+
+} // namespace ptoc::passes

@@ -1,0 +1,156 @@
+// Times statements as they stand.
+#include "passes/scheduling/timing.h"
+
+#include "passes/sync/access_table.h"
+#include "ptoc/analysis/cost.h"
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Keeps sums and products of estimates far from overflow.
+constexpr int64_t kMostCycles = int64_t{1} << 36;
+constexpr int64_t kMostTrips = int64_t{1} << 16;
+
+} // namespace
+
+ExprId tripCount(Module& module, const Op& loop) {
+  return module.exprs.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar, module.intAttr(loop, AttrKey::Step));
+}
+
+int64_t likelyTrips(Module& module, const Op& loop) {
+  constexpr int64_t kGuess = 32;
+  const Range trips = module.exprs[tripCount(module, loop)].range;
+  const int64_t least = std::min(trips.lo, kMostTrips);
+  return std::max<int64_t>(1, trips.hi - least <= 2 * kGuess ? (least + trips.hi + 1) / 2 : std::max(least, kGuess));
+}
+
+/// One pass through some statements, from an idle machine.
+class Estimator::Run {
+public:
+  explicit Run(Estimator& owner) : clock(owner.target_), owner_(owner), module_(owner.module_) {}
+
+  Clock clock;
+
+  /// With `hintsSuffice` the block is a finished pipeline, whose slots only seem to conflict.
+  void execute(Block block, bool hintsSuffice) {
+    for (const OpId id : block) {
+      const Op& op = module_[id];
+      if (op.kind == OpKind::Sync || op.kind == OpKind::Fence) {
+        wait({.units = op.kind == OpKind::Sync ? module_.wordAttr<UnitSet>(op, AttrKey::Units) : kAllUnits});
+      } else if (op.kind == OpKind::Barrier) {
+        wait({.cores = module_.mesh.allCores()});
+      } else if (op.kind != OpKind::Alloc) {
+        if (!hintsSuffice)
+          waitForConflicts(id);
+        const Timing timing = owner_.statementTiming(id);
+        drained_ |= timing.drains;
+        clock.run(timing);
+      }
+    }
+  }
+
+  Timing timing() const {
+    Timing timing{drained_, std::min(clock.now, kMostCycles), {}};
+    for (const Unit unit : kUnits)
+      if (clock.doneAt(unit) > clock.now)
+        timing.leaves.push_back({unit, std::min(clock.doneAt(unit) - clock.now, kMostCycles)});
+    return timing;
+  }
+
+private:
+  void wait(const Waits& waits) {
+    if (waits.units != 0)
+      clock.sync(waits.units);
+    if (waits.cores != 0)
+      clock.barrier();
+    drained_ |= waits.units;
+    pending_.apply({static_cast<UnitSet>(waits.units | bitOf(Unit::Vector)), Direction::All, waits.cores});
+  }
+
+  void waitForConflicts(OpId id) {
+    const Op& op = module_[id];
+    if (op.kind == OpKind::For && isPipeline(module_, op)) {
+      pending_ = {};
+      return;
+    }
+    std::vector<Access> accesses;
+    walk(module_, Block(&id, 1), [&](OpId inner) { appendAccesses(module_, owner_.target_, inner, accesses); });
+    Waits waits;
+    for (const Access& access : accesses)
+      pending_.require(module_.exprs, access, waits);
+    waits.cores = waits.cores != 0 ? module_.mesh.allCores() : 0;
+    wait(waits);
+    for (const Access& access : accesses) {
+      if (access.remote)
+        landings_[access.buffer] = 1;
+      Access exposed = access;
+      exposed.exposedTo.fill(landings_[access.buffer] != 0 ? module_.mesh.allCores() : 0);
+      pending_.add(exposed);
+    }
+  }
+
+  Estimator& owner_;
+  Module& module_;
+  Pending pending_;
+  UnitSet drained_ = 0;
+  std::unordered_map<BufferId, uint8_t> landings_;
+};
+
+Timing Estimator::timingOf(Block block) {
+  Run run(*this);
+  run.execute(block, false);
+  return run.timing();
+}
+
+Timing Estimator::loopTiming(const Op& loop, int64_t trips) {
+  Run run(*this);
+  int64_t previous = 0;
+  constexpr int64_t kTimedTrips = 3;
+  for (int64_t trip = 0; trip < std::min(trips, kTimedTrips); ++trip) {
+    previous = run.clock.now;
+    run.execute(loop.body, isPipeline(module_, loop));
+    run.clock.now += kLoopInstructions * target_.scalarCycles;
+  }
+  Timing timing = run.timing();
+  const int64_t period = std::min(run.clock.now - previous, kMostCycles);
+  timing.core = std::min(timing.core + std::max<int64_t>(trips - kTimedTrips, 0) * period, kMostCycles);
+  return timing;
+}
+
+int64_t Estimator::loopCycles(const Op& loop, int64_t trips) {
+  Clock clock(target_);
+  clock.run(loopTiming(loop, trips));
+  clock.drain(kAllUnits);
+  return clock.now;
+}
+
+Timing Estimator::statementTiming(OpId id) {
+  if (const auto found = known_.find(id); found != known_.end())
+    return found->second;
+  const Op& op = module_[id];
+  // An instruction for the op, and about one for its operands.
+  Timing timing{.core = 2 * target_.scalarCycles};
+  if (op.kind == OpKind::For) {
+    timing = loopTiming(op, likelyTrips(module_, op));
+  } else if (op.kind == OpKind::If) {
+    // Work that is seldom done must not be counted on to hide a latency.
+    constexpr int64_t kSeldom = 4;
+    const Timing otherwise = timingOf(op.orElse);
+    timing = timingOf(op.body);
+    if (module_.exprs[op.inputs[0].scalar].kind == ExprKind::Eq)
+      timing.core /= kSeldom;
+    if (otherwise.core > timing.core)
+      timing = otherwise;
+    timing.core += target_.scalarCycles;
+  } else if (isVectorOp(op.kind)) {
+    timing.core += analysis::busyCycles(module_, target_, id);
+  } else if (const std::optional<Unit> unit = analysis::unitOf(module_, target_, op)) {
+    timing.leaves.push_back({*unit, std::min(analysis::busyCycles(module_, target_, id), kMostCycles)});
+  }
+  return known_[id] = timing;
+}
+
+} // namespace ptoc::passes

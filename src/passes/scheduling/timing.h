@@ -1,0 +1,82 @@
+// A quick model of one core and its engines, for comparing schedules.
+#pragma once
+
+#include "ptoc/ir/module.h"
+#include "ptoc/target/target.h"
+
+namespace ptoc::passes {
+
+/// The step and the branch.
+inline constexpr int64_t kLoopInstructions = 2;
+
+/// What a statement does to the clock.
+struct Timing {
+  /// The units that it waits for.
+  UnitSet drains = 0;
+  /// The cycles for which it holds the core.
+  int64_t core = 0;
+  /// The work that it leaves running.
+  InlineVector<std::pair<Unit, int64_t>, kUnits.size()> leaves;
+};
+
+class Clock {
+public:
+  explicit Clock(const Target& target) : target_(target) {}
+
+  int64_t now = 0;
+
+  void drain(UnitSet units) {
+    for (unsigned left = units; left != 0; left &= left - 1)
+      now = std::max(now, done_[std::countr_zero(left)]);
+  }
+  void sync(UnitSet units) {
+    now += target_.scalarCycles;
+    drain(units);
+  }
+  void barrier() { now += target_.scalarCycles + target_.barrierCycles; }
+  void run(const Timing& timing) {
+    drain(timing.drains);
+    now += timing.core;
+    for (const auto& [unit, cycles] : timing.leaves) {
+      int64_t& free = engineFree_[static_cast<size_t>(target_.engineOf(unit))];
+      done_[static_cast<size_t>(unit)] = free = std::max(free, now) + cycles;
+    }
+  }
+  int64_t doneAt(Unit unit) const { return done_[static_cast<size_t>(unit)]; }
+
+private:
+  const Target& target_;
+  std::array<int64_t, kUnits.size()> engineFree_{};
+  std::array<int64_t, kUnits.size()> done_{};
+};
+
+/// Times statements as they stand, with a wait just before each conflict.
+class Estimator {
+public:
+  Estimator(ir::Module& module, const Target& target) : module_(module), target_(target) {}
+
+  Timing timingOf(ir::Block block);
+  /// Of the whole loop, with all its work done.
+  int64_t loopCycles(const ir::Op& loop, int64_t trips);
+
+private:
+  class Run;
+
+  Timing loopTiming(const ir::Op& loop, int64_t trips);
+  Timing statementTiming(ir::OpId id);
+
+  ir::Module& module_;
+  const Target& target_;
+  std::unordered_map<ir::OpId, Timing> known_;
+};
+
+/// Whether the loop is the steady state of a pipeline.
+inline bool isPipeline(const ir::Module& module, const ir::Op& loop) {
+  return module.intAttr(loop, ir::AttrKey::Stages) == 1 &&
+         std::any_of(loop.body.begin(), loop.body.end(), [&](ir::OpId id) { return module[id].find(ir::AttrKey::Hint); });
+}
+ir::ExprId tripCount(ir::Module& module, const ir::Op& loop);
+/// The trip count, or a guess at a run-time one.
+int64_t likelyTrips(ir::Module& module, const ir::Op& loop);
+
+} // namespace ptoc::passes
