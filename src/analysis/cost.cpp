@@ -68,7 +68,8 @@ int64_t busyCycles(const Module& module, const Target& target, OpId id) {
   if (isVectorOp(op.kind)) {
     const Op& last = op.kind == OpKind::Fused && !op.body.empty() ? module[op.body.back()] : op;
     const Ref over = last.kind == OpKind::Reduce ? last.inputs[0].ref : last.dest;
-    return target.vector.cycles(over ? mostElements(module, over) : 0, loopWeight(module, target, Block(&id, 1)));
+    return target.vector.cycles(over ? mostElements(module, over) : 0,
+                                loopWeight(module, target, Block(&id, 1)));
   }
   if (op.kind == OpKind::Mma) {
     const Sizes result = module.roomOf(op.dest);

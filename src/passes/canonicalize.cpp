@@ -32,8 +32,8 @@ private:
       if (op.kind == OpKind::Assert && !learn(op.inputs[0].scalar))
         continue;
       if (op.kind == OpKind::For) {
-        const ExprId trips =
-            module_.exprs.tripCount(op.inputs[0].scalar, op.inputs[1].scalar, module_.intAttr(op, AttrKey::Step));
+        const ExprId trips = module_.exprs.tripCount(op.inputs[0].scalar, op.inputs[1].scalar,
+                                                     module_.intAttr(op, AttrKey::Step));
         if (module_.exprs.is(trips, 0))
           continue;
         if (module_.exprs.is(trips, 1) && module_.exprs.constant(module_.exprs.read(op.var))) {
@@ -150,11 +150,13 @@ public:
 private:
   template <class Visit>
   void forEachTile(OpId id, Visit&& visit) {
-    walk(module_, Block(&id, 1), [&](OpId inner) { forEachRef(module_[inner], [&](Ref ref) { visit(ref.buffer); }); });
+    walk(module_, Block(&id, 1),
+         [&](OpId inner) { forEachRef(module_[inner], [&](Ref ref) { visit(ref.buffer); }); });
   }
 
   bool isZeroFill(const Op& op) const {
-    return op.kind == OpKind::Fill && exprs_[op.inputs[0].scalar].varBits == 0 && exprs_[op.inputs[0].scalar].value == 0;
+    return op.kind == OpKind::Fill && exprs_[op.inputs[0].scalar].varBits == 0 &&
+           exprs_[op.inputs[0].scalar].value == 0;
   }
 
   OpId firstUser(Block block, BufferId tile) {

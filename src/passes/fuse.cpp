@@ -52,7 +52,8 @@ private:
       forEachRef(op, [&](Ref ref) { tiles_[ref.buffer].lastUse = number; });
       int inside = survey(op.body, op.kind == OpKind::For ? id : loop);
       inside += survey(op.orElse, loop);
-      const bool fixed = op.kind == OpKind::For || op.kind == OpKind::Print || info(op.kind).opClass == OpClass::Wait;
+      const bool fixed =
+          op.kind == OpKind::For || op.kind == OpKind::Print || info(op.kind).opClass == OpClass::Wait;
       ops_[id] = {number, fixed ? kMostOpsCrossed + 1 : 1 + (op.kind == OpKind::If ? inside : 0)};
       size += ops_[id].size;
     }
@@ -85,7 +86,9 @@ private:
 
   uint32_t lastNumberIn(OpId id) {
     const Op& op = module_[id];
-    return !op.orElse.empty() ? lastNumberIn(op.orElse.back()) : !op.body.empty() ? lastNumberIn(op.body.back()) : ops_[id].number;
+    return !op.orElse.empty() ? lastNumberIn(op.orElse.back())
+           : !op.body.empty() ? lastNumberIn(op.body.back())
+                              : ops_[id].number;
   }
 
   void fuseInside(OpId id, OpId loop) {
@@ -108,7 +111,8 @@ private:
   bool isSmall(const Group& group) const {
     int64_t elements = 1;
     for (const ExprId length : group.shape)
-      elements = std::min(elements * std::min<int64_t>(module_.exprs[length].range.hi, INT32_MAX), int64_t{INT32_MAX});
+      elements = std::min(elements * std::min<int64_t>(module_.exprs[length].range.hi, INT32_MAX),
+                          int64_t{INT32_MAX});
     return elements <= context_.target.vector.granule;
   }
 
@@ -128,11 +132,13 @@ private:
     const Exprs& exprs = module_.exprs;
     const auto decline = [&](std::string_view reason) {
       if (context_.remarks && groups[later].ops.size() == 1 && feeds(groups[earlier], groups[later]))
-        context_.remark(module_[groups[later].ops[0]].loc,
-                        fmt::format("not fused with line {}: {}", module_[groups[earlier].ops.back()].loc.line, reason));
+        context_.remark(
+            module_[groups[later].ops[0]].loc,
+            fmt::format("not fused with line {}: {}", module_[groups[earlier].ops.back()].loc.line, reason));
       return later;
     };
-    const bool pays = groups[earlier].shape == groups[later].shape && (isSmall(groups[later]) || sharesData(groups[earlier], groups[later]));
+    const bool pays = groups[earlier].shape == groups[later].shape &&
+                      (isSmall(groups[later]) || sharesData(groups[earlier], groups[later]));
     if (!pays && !context_.remarks)
       return later;
     if (const auto reason = obstacle(module_, context_.target, groups[earlier], groups[later]))
@@ -143,7 +149,8 @@ private:
     // What stands between goes before the joint loop if the later half needs it, and after it otherwise.
     std::vector<size_t> needed{later};
     for (size_t i = later - 1; i > earlier; --i) {
-      if (std::none_of(needed.begin(), needed.end(), [&](size_t user) { return dependsOn(exprs, groups[user], groups[i]); }))
+      if (std::none_of(needed.begin(), needed.end(),
+                       [&](size_t user) { return dependsOn(exprs, groups[user], groups[i]); }))
         continue;
       if (dependsOn(exprs, groups[i], groups[earlier]))
         return decline(fmt::format("line {} must run between them", module_[groups[i].ops[0]].loc.line));
@@ -158,7 +165,8 @@ private:
 
   static bool feeds(const Group& earlier, const Group& later) {
     return std::any_of(earlier.touches.begin(), earlier.touches.end(), [&](const Group::Touch& write) {
-      return write.writes && std::any_of(later.touches.begin(), later.touches.end(), [&](const Group::Touch& read) {
+      return write.writes &&
+             std::any_of(later.touches.begin(), later.touches.end(), [&](const Group::Touch& read) {
                return !read.writes && read.walk.ref.buffer == write.walk.ref.buffer;
              });
     });
@@ -180,15 +188,17 @@ private:
       std::vector<BufferId> declared;
       for (const OpId id : group.ops) {
         const BufferId tile = module_[id].dest.buffer;
-        if (module_[tile].space == Space::Reg && std::find(declared.begin(), declared.end(), tile) == declared.end())
+        if (module_[tile].space == Space::Reg &&
+            std::find(declared.begin(), declared.end(), tile) == declared.end())
           builder_.declare(declared.emplace_back(tile));
         builder_.append(id);
       }
     });
     const SourceLoc loc = module_[group.ops[0]].loc;
     if (context_.remarks)
-      context_.remark(loc, fmt::format("fused {} ops, up to line {}, into one loop of weight {}", group.ops.size(),
-                                       module_[group.ops.back()].loc.line, analysis::loopWeight(module_, context_.target, body)));
+      context_.remark(loc, fmt::format("fused {} ops, up to line {}, into one loop of weight {}",
+                                       group.ops.size(), module_[group.ops.back()].loc.line,
+                                       analysis::loopWeight(module_, context_.target, body)));
     return module_.ops.add({.kind = OpKind::Fused, .loc = loc, .body = body});
   }
 

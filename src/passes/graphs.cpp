@@ -61,9 +61,10 @@ private:
     std::vector<Use>& uses = uses_[later.ref.buffer];
     for (const Use& earlier : uses)
       if (earlier.node != later.node && (earlier.writes || later.writes) && drawn_.size() < kMostEdges &&
-          analysis::mayOverlap(module_.exprs, earlier.ref, later.ref) && drawn_.emplace(earlier.node, later.node).second)
-        edges_ += fmt::format("  op{} -> op{} [label=\"%{}\"{}];\n", earlier.node, later.node, module_[later.ref.buffer].name,
-                              later.writes ? ", style=dashed" : "");
+          analysis::mayOverlap(module_.exprs, earlier.ref, later.ref) &&
+          drawn_.emplace(earlier.node, later.node).second)
+        edges_ += fmt::format("  op{} -> op{} [label=\"%{}\"{}];\n", earlier.node, later.node,
+                              module_[later.ref.buffer].name, later.writes ? ", style=dashed" : "");
     if (later.writes)
       std::erase_if(uses, [&](const Use& earlier) { return analysis::sameBox(earlier.ref, later.ref); });
     if (drawn_.size() < kMostEdges)
@@ -86,8 +87,8 @@ std::string drawInterference(const Module& module, const Target& target) {
     std::vector<packing::Item> items;
     for (const Lifetime& lifetime : lifetimes.tiles)
       if (const Buffer& tile = module[lifetime.tile]; lifetime.space == space) {
-        text += fmt::format("    {}{} [label=\"%{} (line {})\\n{} bytes at {}\"];\n", name, items.size(), tile.name, tile.loc.line,
-                            lifetime.item.size, tile.address.value_or(0));
+        text += fmt::format("    {}{} [label=\"%{} (line {})\\n{} bytes at {}\"];\n", name, items.size(),
+                            tile.name, tile.loc.line, lifetime.item.size, tile.address.value_or(0));
         items.push_back(lifetime.item);
       }
     for (const auto& [a, b] : interferingPairs(items, kMostEdges))

@@ -33,7 +33,8 @@ public:
         asked = op.kind == OpKind::Alloc ? asked : SourceLoc{};
         builder_.append(id);
       }
-      if (const auto last = block.empty() ? plan_.after.end() : plan_.after.find(block.back()); last != plan_.after.end())
+      if (const auto last = block.empty() ? plan_.after.end() : plan_.after.find(block.back());
+          last != plan_.after.end())
         write(last->second, module_[block.back()].loc);
     });
   }
@@ -46,18 +47,20 @@ private:
     const auto name = [&](BufferId buffer) { return buffer ? module_[buffer].name : "(several tiles)"; };
     const Op& earlier = module_[cause.earlier];
     if (!cause.later)
-      return fmt::format("finishes the {} at line {}, which {} %{}", info(earlier.kind).name, earlier.loc.line,
-                         verb(cause.earlierWrites), name(cause.earlierBuffer));
+      return fmt::format("finishes the {} at line {}, which {} %{}", info(earlier.kind).name,
+                         earlier.loc.line, verb(cause.earlierWrites), name(cause.earlierBuffer));
     const Op& later = module_[cause.later];
     const bool reused = cause.earlierBuffer != cause.laterBuffer;
-    return fmt::format("the {} at line {} {} %{}, and the {} at line {} {} {}{}", info(earlier.kind).name, earlier.loc.line,
-                       verb(cause.earlierWrites), name(cause.earlierBuffer), info(later.kind).name, later.loc.line,
-                       verb(cause.laterWrites), reused ? "the same bytes as %" : "it", reused ? name(cause.laterBuffer) : "");
+    return fmt::format("the {} at line {} {} %{}, and the {} at line {} {} {}{}", info(earlier.kind).name,
+                       earlier.loc.line, verb(cause.earlierWrites), name(cause.earlierBuffer),
+                       info(later.kind).name, later.loc.line, verb(cause.laterWrites),
+                       reused ? "the same bytes as %" : "it", reused ? name(cause.laterBuffer) : "");
   }
 
   void write(const Waits& waits, SourceLoc loc) {
     if (waits.units != 0) {
-      module_.setAttr(emit(OpKind::Sync, waits.syncCause, loc), module_.makeAttr(AttrKey::Units, waits.units));
+      module_.setAttr(emit(OpKind::Sync, waits.syncCause, loc),
+                      module_.makeAttr(AttrKey::Units, waits.units));
     }
     if (waits.cores != 0) {
       Op& barrier = emit(OpKind::Barrier, waits.barrierCause, loc);

@@ -32,12 +32,14 @@ bool isOptional(const Pass& pass) {
 const Pass* requirePass(std::string_view name, Status blame) {
   const Pass* pass = findPass(name);
   if (!pass)
-    throw Error(blame, {}, fmt::format("there is no pass called '{}'; `ptoc opt --list-passes` names them", name));
+    throw Error(blame, {},
+                fmt::format("there is no pass called '{}'; `ptoc opt --list-passes` names them", name));
   return pass;
 }
 
 const Pass* nextPass(const Module& module) {
-  return module.settings.after.empty() ? kPasses.data() : requirePass(module.settings.after, Status::Rejected) + 1;
+  return module.settings.after.empty() ? kPasses.data()
+                                       : requirePass(module.settings.after, Status::Rejected) + 1;
 }
 
 void runPass(const Pass& pass, Module& module, const Context& context, const PipelineOptions& options) {
@@ -46,7 +48,8 @@ void runPass(const Pass& pass, Module& module, const Context& context, const Pip
   if (&pass >= nextPass(module))
     module.settings.after = pass.name;
   if (options.onTime)
-    options.onTime(pass.name, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    options.onTime(pass.name,
+                   std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   if (options.verify)
     if (const std::vector<Diagnostic> faults = ir::verify(module); !faults.empty())
       internalError(fmt::format("'{}' broke the IR: {}", pass.name, faults[0].message), faults[0].loc);
@@ -94,12 +97,14 @@ std::span<const Pass> allPasses() {
 }
 
 const Pass* findPass(std::string_view name) {
-  const auto* pass = std::find_if(kPasses.begin(), kPasses.end(), [&](const Pass& each) { return each.name == name; });
+  const auto* pass =
+      std::find_if(kPasses.begin(), kPasses.end(), [&](const Pass& each) { return each.name == name; });
   return pass == kPasses.end() ? nullptr : pass;
 }
 
 void runPipeline(Module& module, const Context& context, const PipelineOptions& options) {
-  const Pass* last = options.stopAfter.empty() ? &kPasses.back() : requirePass(options.stopAfter, Status::Usage);
+  const Pass* last =
+      options.stopAfter.empty() ? &kPasses.back() : requirePass(options.stopAfter, Status::Usage);
   const Pass* planner = findPass("plan-memory");
   if (nextPass(module) > planner) {
     runUpTo(last, module, context, options);
@@ -107,7 +112,8 @@ void runPipeline(Module& module, const Context& context, const PipelineOptions& 
   }
   // Whoever watches sees only the attempt that fits, so that one runs again for them.
   const bool watched = options.afterPass || last < planner;
-  const PipelineOptions unwatched{.verify = options.verify && !watched, .onTime = watched ? nullptr : options.onTime};
+  const PipelineOptions unwatched{.verify = options.verify && !watched,
+                                  .onTime = watched ? nullptr : options.onTime};
   const std::vector<Settings> attempts = attemptsFrom(module.settings);
   const Settings asked = module.settings;
   for (const Settings& settings : attempts) {
@@ -115,7 +121,8 @@ void runPipeline(Module& module, const Context& context, const PipelineOptions& 
     attempt.settings = settings;
     std::vector<Diagnostic> remarks;
     try {
-      runUpTo(planner, attempt, {context.target, context.library, context.remarks ? &remarks : nullptr}, unwatched);
+      runUpTo(planner, attempt, {context.target, context.library, context.remarks ? &remarks : nullptr},
+              unwatched);
     } catch (const Overflow&) {
       if (&settings != &attempts.back())
         continue;
@@ -129,7 +136,8 @@ void runPipeline(Module& module, const Context& context, const PipelineOptions& 
       break;
     }
     if (settings != asked)
-      context.remark(module.body.empty() ? SourceLoc{} : module[module.body[0]].loc, describeRetreat(asked, settings));
+      context.remark(module.body.empty() ? SourceLoc{} : module[module.body[0]].loc,
+                     describeRetreat(asked, settings));
     module.settings = settings;
     if (!watched) {
       module = std::move(attempt);
@@ -141,7 +149,8 @@ void runPipeline(Module& module, const Context& context, const PipelineOptions& 
   runUpTo(last, module, context, options);
 }
 
-void runPasses(Module& module, const Context& context, std::span<const std::string> names, const PipelineOptions& options) {
+void runPasses(Module& module, const Context& context, std::span<const std::string> names,
+               const PipelineOptions& options) {
   for (const std::string& name : names)
     requirePass(name, Status::Usage);
   for (const std::string& name : names) {

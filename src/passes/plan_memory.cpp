@@ -48,7 +48,8 @@ std::string capitals(Space space) {
 
 class Planner {
 public:
-  Planner(Module& module, const Context& context) : module_(module), context_(context), target_(context.target) {}
+  Planner(Module& module, const Context& context)
+      : module_(module), context_(context), target_(context.target) {}
 
   void run() {
     const WaitPlan waits = planWaits(module_, target_);
@@ -57,7 +58,9 @@ public:
     for (int depth = 0, deepest = 0; depth <= std::min(deepest, kDeepestTried) && !left.empty(); ++depth) {
       const Lifetimes lifetimes = roomyLifetimes(module_, target_, waits, depth);
       deepest = lifetimes.deepestLoop;
-      std::erase_if(left, [&](Space space) { return place(problemOf(lifetimes, space), space, kQuickBudget) == packing::Outcome::Packed; });
+      std::erase_if(left, [&](Space space) {
+        return place(problemOf(lifetimes, space), space, kQuickBudget) == packing::Outcome::Packed;
+      });
     }
     if (left.empty())
       return;
@@ -74,7 +77,9 @@ public:
         outcome = packing::Outcome::Packed;
       if (outcome != packing::Outcome::Packed)
         overflow(problem, space, outcome, peakLoc);
-      context_.remark(peakLoc, fmt::format("{} is short here, so tiles reuse bytes at once, which may add waits", capitals(space)));
+      context_.remark(peakLoc,
+                      fmt::format("{} is short here, so tiles reuse bytes at once, which may add waits",
+                                  capitals(space)));
     }
   }
 
@@ -84,7 +89,8 @@ private:
   int64_t capacityOf(Space space) const {
     const Memory& memory = target_.memory(space);
     const int64_t spills = space == Space::Rsram ? module_.settings.spillBytes : 0;
-    return spills == 0 ? memory.bytes : std::max<int64_t>(memory.bytes - spills, 0) / memory.alignment * memory.alignment;
+    return spills == 0 ? memory.bytes
+                       : std::max<int64_t>(memory.bytes - spills, 0) / memory.alignment * memory.alignment;
   }
 
   packing::Outcome place(const Problem& problem, Space space, int64_t budget) {
@@ -106,7 +112,8 @@ private:
     return packing::Outcome::Packed;
   }
 
-  [[noreturn]] void overflow(const Problem& problem, Space space, packing::Outcome outcome, SourceLoc loc) const {
+  [[noreturn]] void overflow(const Problem& problem, Space space, packing::Outcome outcome,
+                             SourceLoc loc) const {
     const packing::Peak peak = packing::peakLoad(problem.items);
     std::vector<Lifetime> live;
     for (const std::vector<Lifetime>& members : problem.members) {
@@ -116,7 +123,8 @@ private:
       if (member != members.rend())
         live.push_back(*member);
     }
-    std::stable_sort(live.begin(), live.end(), [](const Lifetime& a, const Lifetime& b) { return a.item.size > b.item.size; });
+    std::stable_sort(live.begin(), live.end(),
+                     [](const Lifetime& a, const Lifetime& b) { return a.item.size > b.item.size; });
 
     std::vector<Note> notes;
     for (const Lifetime& lifetime : live) {
@@ -127,13 +135,15 @@ private:
                                              hidden ? "; the compiler added it for this line" : "")});
     }
     if (space == Space::Rsram && module_.settings.spillBytes != 0)
-      notes.push_back({{}, fmt::format("{} more bytes are kept for spilled registers", module_.settings.spillBytes)});
-    const char* verdict = outcome == packing::Outcome::GaveUp ? "the search gave up, so a plan may still exist"
-                          : peak.bytes > capacityOf(space)    ? "nothing can fit"
-                                                              : "with alignment and fragmentation, nothing can fit";
+      notes.push_back(
+          {{}, fmt::format("{} more bytes are kept for spilled registers", module_.settings.spillBytes)});
+    const char* verdict =
+        outcome == packing::Outcome::GaveUp ? "the search gave up, so a plan may still exist"
+        : peak.bytes > capacityOf(space)    ? "nothing can fit"
+                                            : "with alignment and fragmentation, nothing can fit";
     throw Overflow(Status::Rejected, loc,
-                   fmt::format("{} overflow: {} bytes are needed here and {} are available; {}", capitals(space), peak.bytes,
-                               capacityOf(space), verdict),
+                   fmt::format("{} overflow: {} bytes are needed here and {} are available; {}",
+                               capitals(space), peak.bytes, capacityOf(space), verdict),
                    std::move(notes));
   }
 

@@ -1,4 +1,5 @@
-// Pipelines loops from the inside out. An inner pipeline's ramps become ordinary statements of the loop round it.
+// Pipelines loops from the inside out. An inner pipeline's ramps become ordinary statements of the loop round
+// it.
 #include "passes/memory/lifetimes.h"
 #include "passes/scheduling/collapse.h"
 #include "passes/scheduling/pipeline_writer.h"
@@ -50,7 +51,8 @@ private:
       SpaceBytes room;
       for (size_t space = 0; space < live.size(); ++space) {
         live[space] += change[tick][space];
-        room[space] = std::max<int64_t>(context_.target.memories[space].bytes - live[space], 0) * percent / 100;
+        room[space] =
+            std::max<int64_t>(context_.target.memories[space].bytes - live[space], 0) * percent / 100;
       }
       if (module_[lifetimes.clock[tick]].kind == OpKind::For)
         room_.emplace(lifetimes.clock[tick], room);
@@ -114,12 +116,15 @@ private:
     if (const auto* obstacle = std::get_if<std::string>(&built))
       return *obstacle;
     const auto& graph = std::get<LoopGraph>(built);
-    if (graph.nodes.size() < 2 || std::all_of(graph.nodes.begin(), graph.nodes.end(), [](const auto& node) { return node.timing.leaves.empty(); }))
+    if (graph.nodes.size() < 2 || std::all_of(graph.nodes.begin(), graph.nodes.end(),
+                                              [](const auto& node) { return node.timing.leaves.empty(); }))
       return "it has no work that could overlap";
 
     // An enclosing loop will hide part of the ramps, so the steady state counts for more.
     const int64_t trips = likelyTrips(module_, loop);
-    const ScheduleGoal goal{inLoop ? 2 * trips : trips, mostTrips, static_cast<int>(std::min<int64_t>(pinned, ScheduleGoal::kMostStages)), room_.at(id)};
+    const ScheduleGoal goal{inLoop ? 2 * trips : trips, mostTrips,
+                            static_cast<int>(std::min<int64_t>(pinned, ScheduleGoal::kMostStages)),
+                            room_.at(id)};
     const int share = std::max(kLeastEffort, static_cast<int>(kProgramEffort / room_.size()));
     const int effort = std::min({kEffortPerNode * static_cast<int>(graph.nodes.size()), kMostEffort, share});
     const std::optional<Schedule> schedule = searchSchedule(graph, context_.target, goal, effort);
@@ -135,14 +140,16 @@ private:
   }
 
   std::string describe(const LoopGraph& graph, const Schedule& schedule, int64_t pinned) const {
-    std::string text = schedule.depth == 1 ? "reordered in 1 stage" : fmt::format("pipelined in {} stages", schedule.depth);
+    std::string text =
+        schedule.depth == 1 ? "reordered in 1 stage" : fmt::format("pipelined in {} stages", schedule.depth);
     if (pinned != 0 && pinned != schedule.depth)
       text += fmt::format(" (not the {} asked for: its dependences or the SRAM allow no more)", pinned);
     text += fmt::format(", about {} cycles a trip", schedule.period);
     const char* separator = "; slots: ";
     for (size_t tile = 0; tile < graph.tiles.size(); ++tile)
       if (schedule.slots[tile] > 1)
-        text += fmt::format("{}%{} x {}", std::exchange(separator, ", "), module_[graph.tiles[tile].buffer].name, schedule.slots[tile]);
+        text += fmt::format("{}%{} x {}", std::exchange(separator, ", "),
+                            module_[graph.tiles[tile].buffer].name, schedule.slots[tile]);
     return text;
   }
 

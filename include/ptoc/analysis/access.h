@@ -16,7 +16,8 @@ bool coversTile(const ir::Module& module, ir::Ref ref);
 /// The `Index` and `Range` subscripts: one for each axis of the buffer.
 using Box = InlineVector<ir::Sub, ir::kMaxAxes>;
 Box boxOf(ir::Ref ref);
-std::span<const ir::Sub> substituteBox(ir::Module& module, std::span<const ir::Sub> box, ir::Substitution& substitute);
+std::span<const ir::Sub> substituteBox(ir::Module& module, std::span<const ir::Sub> box,
+                                       ir::Substitution& substitute);
 
 /// Whether the two name the same elements.
 bool sameBox(ir::Ref a, ir::Ref b);

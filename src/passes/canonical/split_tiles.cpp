@@ -1,5 +1,5 @@
-// Each full overwrite starts a version of its tile, and so does each join of control flow. A join that is read
-// unites the versions that meet there. What is left are the tile's independent lives.
+// Each full overwrite starts a version of its tile, and so does each join of control flow. A join that is
+// read unites the versions that meet there. What is left are the tile's independent lives.
 #include "passes/canonical/split_tiles.h"
 
 #include "ptoc/analysis/access.h"
@@ -68,8 +68,9 @@ private:
     if (!usage_[op.dest.buffer].alwaysSameBox && !analysis::coversTile(module_, op.dest))
       return false;
     // What the author did in place stays in place, where that is free or memory is short.
-    const bool readsTile = std::any_of(op.inputs.begin(), op.inputs.end(),
-                                       [&](const Operand& input) { return input.ref.buffer == op.dest.buffer; });
+    const bool readsTile = std::any_of(op.inputs.begin(), op.inputs.end(), [&](const Operand& input) {
+      return input.ref.buffer == op.dest.buffer;
+    });
     return !readsTile || !(isVectorOp(op.kind) || module_.settings.thrifty);
   }
 
@@ -110,7 +111,8 @@ private:
     }
   }
 
-  /// Numbers a nested block, undoes its changes, and returns the last version of each outer tile that it changed.
+  /// Numbers a nested block, undoes its changes, and returns the last version of each outer tile that it
+  /// changed.
   Changes numberNested(Block block, int depth) {
     const size_t mark = log_.size();
     number(block, depth + 1);

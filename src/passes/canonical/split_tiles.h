@@ -5,7 +5,8 @@
 
 namespace ptoc::passes {
 
-/// `%t = alloc; for %i { copy -> %t; exp %t -> %y }` becomes `for %i { %t = alloc; copy -> %t; exp %t -> %y }`.
+/// `%t = alloc; for %i { copy -> %t; exp %t -> %y }` becomes `for %i { %t = alloc; copy -> %t; exp %t -> %y
+/// }`.
 void splitTiles(ir::Module& module);
 
 } // namespace ptoc::passes

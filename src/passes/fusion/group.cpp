@@ -32,9 +32,11 @@ int64_t registersNeeded(const Group& earlier, const Group& later) {
   size_t offset = 0;
   for (const Group* group : {&earlier, &later}) {
     for (const Group::Touch& touch : group->touches) {
-      const auto known = touch.writes ? values.rend() : std::find_if(values.rbegin(), values.rend(), [&](const Value& value) {
-        return value.walk->ref.buffer == touch.walk.ref.buffer && *value.walk == touch.walk;
-      });
+      const auto known = touch.writes ? values.rend()
+                                      : std::find_if(values.rbegin(), values.rend(), [&](const Value& value) {
+                                          return value.walk->ref.buffer == touch.walk.ref.buffer &&
+                                                 *value.walk == touch.walk;
+                                        });
       if (known == values.rend())
         values.push_back({&touch.walk, offset + touch.op, offset + touch.op});
       else
@@ -110,7 +112,8 @@ void Group::append(const Group& later) {
 }
 
 bool dependsOn(const Exprs& exprs, const Group& later, const Group& earlier) {
-  if (earlier.guards || std::find(later.usesLoaded.begin(), later.usesLoaded.end(), earlier.defines) != later.usesLoaded.end())
+  if (earlier.guards ||
+      std::find(later.usesLoaded.begin(), later.usesLoaded.end(), earlier.defines) != later.usesLoaded.end())
     return true;
   if (!mayShareWritten(earlier, later))
     return false;
@@ -131,7 +134,8 @@ bool sharesData(const Group& a, const Group& b) {
   return false;
 }
 
-std::optional<std::string_view> obstacle(const Module& module, const Target& target, const Group& earlier, const Group& later) {
+std::optional<std::string_view> obstacle(const Module& module, const Target& target, const Group& earlier,
+                                         const Group& later) {
   if (earlier.shape != later.shape)
     return "they run over different shapes";
   if (earlier.ops.size() + later.ops.size() > kMostOps)
@@ -146,7 +150,8 @@ std::optional<std::string_view> obstacle(const Module& module, const Target& tar
         return "they do not visit the same elements in step";
     }
   const auto values = static_cast<int64_t>(earlier.touches.size() + later.touches.size());
-  if (values + kSpareRegisters > target.vector.registers && registersNeeded(earlier, later) > target.vector.registers)
+  if (values + kSpareRegisters > target.vector.registers &&
+      registersNeeded(earlier, later) > target.vector.registers)
     return "one loop would need more vector registers than there are";
   return std::nullopt;
 }

@@ -47,6 +47,7 @@ bool dependsOn(const ir::Exprs& exprs, const Group& later, const Group& earlier)
 bool sharesData(const Group& a, const Group& b);
 
 /// Why the two cannot be one loop, if they cannot.
-std::optional<std::string_view> obstacle(const ir::Module& module, const Target& target, const Group& earlier, const Group& later);
+std::optional<std::string_view> obstacle(const ir::Module& module, const Target& target, const Group& earlier,
+                                         const Group& later);
 
 } // namespace ptoc::passes

@@ -17,8 +17,10 @@ constexpr size_t kMostRecomputed = 4;
 
 class RegisterKeeper {
 public:
-  RegisterKeeper(Module& module, const Context& context, std::vector<Group>& groups, const std::function<bool(BufferId)>& isLocal)
-      : module_(module), context_(context), unit_(context.target.vector), groups_(groups), isLocal_(isLocal) {}
+  RegisterKeeper(Module& module, const Context& context, std::vector<Group>& groups,
+                 const std::function<bool(BufferId)>& isLocal)
+      : module_(module), context_(context), unit_(context.target.vector), groups_(groups), isLocal_(isLocal) {
+  }
 
   void run() {
     for (size_t i = 0; i < groups_.size(); ++i)
@@ -43,7 +45,9 @@ private:
   }
 
   bool inRegisters(BufferId tile) const { return module_[tile].space == Space::Reg; }
-  bool diesBy(BufferId tile, size_t index) { return !module_[tile].isTensor() && lastUser_[tile] <= index && isLocal_(tile); }
+  bool diesBy(BufferId tile, size_t index) {
+    return !module_[tile].isTensor() && lastUser_[tile] <= index && isLocal_(tile);
+  }
 
   BufferId newRegisterTile(BufferId like) {
     Buffer tile = module_[like];
@@ -85,7 +89,9 @@ private:
 
   void promote(size_t index) {
     Group& group = groups_[index];
-    redirect(group, [&](const Group::Touch& touch) { return !inRegisters(touch.walk.ref.buffer) && diesBy(touch.walk.ref.buffer, index); });
+    redirect(group, [&](const Group::Touch& touch) {
+      return !inRegisters(touch.walk.ref.buffer) && diesBy(touch.walk.ref.buffer, index);
+    });
     // What was recomputed elsewhere may now have no reader.
     Ops kept;
     std::vector<BufferId> read;
@@ -108,7 +114,8 @@ private:
     size_t taken = SIZE_MAX;
     for (auto touch = group.touches.rbegin(); touch != group.touches.rend(); ++touch) {
       if (touch->writes && touch->op <= op &&
-          (std::erase_if(wanted, [&](const analysis::Walk* walk) { return *walk == touch->walk; }) != 0 || touch->op == op)) {
+          (std::erase_if(wanted, [&](const analysis::Walk* walk) { return *walk == touch->walk; }) != 0 ||
+           touch->op == op)) {
         taken = touch->op;
         slice.insert(slice.begin(), group.ops[taken]);
       } else if (touch->op == taken) {
@@ -123,7 +130,8 @@ private:
   }
 
   /// The later loops that read a result, if nothing else uses its tile and its sources last until then.
-  std::vector<size_t> readersOf(size_t index, const analysis::Walk& result, std::span<const BufferId> sources) {
+  std::vector<size_t> readersOf(size_t index, const analysis::Walk& result,
+                                std::span<const BufferId> sources) {
     std::vector<size_t> readers;
     for (size_t i = index; i <= lastUser_[result.ref.buffer]; ++i)
       for (const Group::Touch& touch : groups_[i].touches) {
@@ -144,10 +152,12 @@ private:
     const Group& group = groups_[index];
     const Op& producer = module_[group.ops[op]];
     const BufferId tile = producer.dest.buffer;
-    if (producer.kind == OpKind::Reduce || inRegisters(tile) || diesBy(tile, index) || !diesBy(tile, index + kReach))
+    if (producer.kind == OpKind::Reduce || inRegisters(tile) || diesBy(tile, index) ||
+        !diesBy(tile, index + kReach))
       return;
-    if (std::any_of(group.touches.begin(), group.touches.end(),
-                    [&](const Group::Touch& touch) { return touch.writes && touch.op > op && touch.walk.ref.buffer == tile; }))
+    if (std::any_of(group.touches.begin(), group.touches.end(), [&](const Group::Touch& touch) {
+          return touch.writes && touch.op > op && touch.walk.ref.buffer == tile;
+        }))
       return;
     std::vector<BufferId> sources;
     const Ops slice = sliceOf(group, op, sources);
@@ -159,15 +169,18 @@ private:
     const std::vector<size_t> readers = readersOf(index, analysis::destWalk(module_, producer), sources);
     const Group copied(module_, slice);
     if (readers.empty() || weight * std::ssize(readers) >= unit_.weight(VectorWork::Store) ||
-        std::any_of(readers.begin(), readers.end(),
-                    [&](size_t reader) { return obstacle(module_, context_.target, copied, groups_[reader]).has_value(); }))
+        std::any_of(readers.begin(), readers.end(), [&](size_t reader) {
+          return obstacle(module_, context_.target, copied, groups_[reader]).has_value();
+        }))
       return;
 
     for (const size_t reader : readers)
       prepend(reader, slice);
     lastUser_[tile] = index;
     if (context_.remarks)
-      context_.remark(producer.loc, fmt::format("%{} is recomputed where it is read, which is cheaper than storing it", module_[tile].name));
+      context_.remark(producer.loc,
+                      fmt::format("%{} is recomputed where it is read, which is cheaper than storing it",
+                                  module_[tile].name));
   }
 
   void prepend(size_t reader, const Ops& slice) {
@@ -193,7 +206,8 @@ private:
 
 } // namespace
 
-void keepInRegisters(Module& module, const Context& context, std::vector<Group>& groups, const std::function<bool(BufferId)>& isLocal) {
+void keepInRegisters(Module& module, const Context& context, std::vector<Group>& groups,
+                     const std::function<bool(BufferId)>& isLocal) {
   RegisterKeeper(module, context, groups, isLocal).run();
 }
 

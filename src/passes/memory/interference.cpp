@@ -4,6 +4,7 @@
 #include "ptoc/support/terms.h"
 
 #include <boost/graph/compressed_sparse_row_graph.hpp>
+#include <boost/range/iterator_range_core.hpp>
 #include <numeric>
 
 namespace ptoc::passes {
@@ -16,7 +17,8 @@ template <class Key>
 std::vector<size_t> sortedBy(std::span<const Item> items, Key&& key) {
   std::vector<size_t> order(items.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return key(items[a]) < key(items[b]); });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return key(items[a]) < key(items[b]); });
   return order;
 }
 
@@ -46,7 +48,8 @@ std::optional<std::vector<int64_t>> firstFit(std::span<const Item> items, int64_
   for (auto& [from, to] : edges)
     if (std::pair(-items[from].size, from) < std::pair(-items[to].size, to))
       std::swap(from, to);
-  const boost::compressed_sparse_row_graph<> graph(boost::edges_are_unsorted_multi_pass, edges.begin(), edges.end(), items.size());
+  const boost::compressed_sparse_row_graph<> graph(boost::edges_are_unsorted_multi_pass, edges.begin(),
+                                                   edges.end(), items.size());
 
   std::vector<int64_t> offsets(items.size());
   std::vector<std::pair<int64_t, int64_t>> taken;

@@ -22,7 +22,8 @@ public:
     for (const std::vector<size_t>& open : open_)
       for (const size_t tile : open)
         cover(tile, now());
-    std::erase_if(result_.tiles, [](const Lifetime& lifetime) { return lifetime.item.lower >= lifetime.item.upper; });
+    std::erase_if(result_.tiles,
+                  [](const Lifetime& lifetime) { return lifetime.item.lower >= lifetime.item.upper; });
     return std::move(result_);
   }
 
@@ -53,7 +54,9 @@ private:
     const Buffer& tile = module_[id];
     declared_[id] = {result_.tiles.size(), loops_.size()};
     result_.tiles.push_back(
-        {id, *tile.space, {INT64_MAX, 0, analysis::storageOf(tile, target_).bytes, target_.memory(*tile.space).alignment}});
+        {id,
+         *tile.space,
+         {INT64_MAX, 0, analysis::storageOf(tile, target_).bytes, target_.memory(*tile.space).alignment}});
   }
 
   void use(const Op& op, Ref ref) {
@@ -142,7 +145,8 @@ private:
           visit(op.orElse);
         }
       } else {
-        walk(module_, Block(&id, 1), [&](OpId inner) { forEachRef(module_[inner], [&](Ref ref) { use(module_[inner], ref); }); });
+        walk(module_, Block(&id, 1),
+             [&](OpId inner) { forEachRef(module_[inner], [&](Ref ref) { use(module_[inner], ref); }); });
       }
       result_.clock.push_back(id);
     }
@@ -176,7 +180,8 @@ std::vector<Touch> touchesOf(const Module& module, OpId loop) {
   std::vector<Touch> touches;
   size_t place = 0;
   const auto note = [&](const analysis::Walk& walk, bool writes, bool elementwise) {
-    auto touch = std::find_if(touches.begin(), touches.end(), [&](const Touch& old) { return old.walk.ref.buffer == walk.ref.buffer; });
+    auto touch = std::find_if(touches.begin(), touches.end(),
+                              [&](const Touch& old) { return old.walk.ref.buffer == walk.ref.buffer; });
     if (touch == touches.end())
       touch = touches.insert(touch, {walk});
     touch->uniform = touch->uniform && elementwise && touch->walk == walk && !walk.stretches();
@@ -200,7 +205,8 @@ bool canTakeOver(const Module& module, const Touch& dying, const Touch& born) {
   const Buffer& fresh = module[born.walk.ref.buffer];
   if (!dying.uniform || !born.uniform || dying.firstWrite != SIZE_MAX || dying.lastUse > born.firstWrite ||
       born.firstWrite == SIZE_MAX || sizeOf(old.dtype) != sizeOf(fresh.dtype) || old.layout != fresh.layout ||
-      old.slotAxes != fresh.slotAxes || !std::equal(old.shape.begin(), old.shape.end(), fresh.shape.begin(), fresh.shape.end()))
+      old.slotAxes != fresh.slotAxes ||
+      !std::equal(old.shape.begin(), old.shape.end(), fresh.shape.begin(), fresh.shape.end()))
     return false;
   analysis::Walk renamed = born.walk;
   renamed.ref.buffer = dying.walk.ref.buffer;
@@ -228,13 +234,15 @@ std::vector<size_t> findInPlace(const Module& module, const Lifetimes& lifetimes
     if (!isVectorOp(module[lifetimes.clock[tick]].kind))
       continue;
     std::vector<Touch> touches = touchesOf(module, lifetimes.clock[tick]);
-    std::erase_if(touches, [&](const Touch& touch) { return module[touch.walk.ref.buffer].space == Space::Reg; });
+    std::erase_if(touches,
+                  [&](const Touch& touch) { return module[touch.walk.ref.buffer].space == Space::Reg; });
     const auto tileOf = [&](const Touch& touch) { return indexOf[touch.walk.ref.buffer]; };
     for (const Touch& born : touches) {
       if (lifetimes.tiles[tileOf(born)].item.lower != static_cast<int64_t>(tick))
         continue;
       const auto dying = std::find_if(touches.begin(), touches.end(), [&](const Touch& touch) {
-        return lifetimes.tiles[tileOf(touch)].item.upper == static_cast<int64_t>(tick) + 1 && canTakeOver(module, touch, born);
+        return lifetimes.tiles[tileOf(touch)].item.upper == static_cast<int64_t>(tick) + 1 &&
+               canTakeOver(module, touch, born);
       });
       if (dying != touches.end()) {
         host[tileOf(born)] = host[tileOf(*dying)];

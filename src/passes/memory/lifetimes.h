@@ -23,11 +23,13 @@ struct Lifetimes {
 /// From first use to last, and round any loop that the tile was declared outside.
 Lifetimes tightLifetimes(const ir::Module& module, const Target& target);
 
-/// Longer, so that reuse adds no wait: up to the wait that ends each use, and from the barrier before a multicast.
-/// Only uses inside at least `fromDepth` loops are lengthened.
-Lifetimes roomyLifetimes(const ir::Module& module, const Target& target, const WaitPlan& waits, int fromDepth);
+/// Longer, so that reuse adds no wait: up to the wait that ends each use, and from the barrier before a
+/// multicast. Only uses inside at least `fromDepth` loops are lengthened.
+Lifetimes roomyLifetimes(const ir::Module& module, const Target& target, const WaitPlan& waits,
+                         int fromDepth);
 
-/// For each tile of `lifetimes`, the earlier tile whose bytes it can take over element for element, or itself.
+/// For each tile of `lifetimes`, the earlier tile whose bytes it can take over element for element, or
+/// itself.
 std::vector<size_t> findInPlace(const ir::Module& module, const Lifetimes& lifetimes);
 
 } // namespace ptoc::passes

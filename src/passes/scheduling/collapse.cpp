@@ -20,7 +20,8 @@ constexpr int kMostOps = 256;
 
 class Collapser {
 public:
-  Collapser(Module& module, const Context& context) : module_(module), exprs_(module.exprs), context_(context) {}
+  Collapser(Module& module, const Context& context)
+      : module_(module), exprs_(module.exprs), context_(context) {}
 
   /// Returns the number of ops in the block.
   int visit(Block block) {
@@ -43,9 +44,9 @@ private:
     const Op& inner = module_[outer.body[0]];
     const ExprId innerTrips = tripCount(module_, inner);
     const Range trips = exprs_[innerTrips].range;
-    return !outer.find(AttrKey::Stages) && !inner.find(AttrKey::Stages) && !exprs_.uses(innerTrips, outer.var) && trips.hi > 0 &&
-           trips.hi <= kMostInnerTrips && exprs_[tripCount(module_, outer)].range.hi <= kMostOuterTrips &&
-           !updatesByIndex(outer, inner);
+    return !outer.find(AttrKey::Stages) && !inner.find(AttrKey::Stages) &&
+           !exprs_.uses(innerTrips, outer.var) && trips.hi > 0 && trips.hi <= kMostInnerTrips &&
+           exprs_[tripCount(module_, outer)].range.hi <= kMostOuterTrips && !updatesByIndex(outer, inner);
   }
 
   /// Such trips are told apart by their affine subscripts, which a division would hide.
@@ -62,7 +63,8 @@ private:
         if (exprs_.uses(sub.start, outer.var) || exprs_.uses(sub.start, inner.var))
           indexed.push_back(op.dest.buffer);
     });
-    return std::any_of(indexed.begin(), indexed.end(), [&](BufferId buffer) { return read.contains(buffer); });
+    return std::any_of(indexed.begin(), indexed.end(),
+                       [&](BufferId buffer) { return read.contains(buffer); });
   }
 
   void collapse(Op& outer) {

@@ -25,7 +25,8 @@ std::optional<int> Schedule::soleStage(const LoopGraph& graph, size_t tile) cons
 }
 
 Evaluator::Evaluator(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal)
-    : graph_(graph), target_(target), goal_(goal), count_(static_cast<int>(graph.nodes.size())), lags_(graph.edges.size()) {
+    : graph_(graph), target_(target), goal_(goal), count_(static_cast<int>(graph.nodes.size())),
+      lags_(graph.edges.size()) {
   std::array<int64_t, kUnits.size()> engines{};
   for (const LoopGraph::Node& node : graph.nodes) {
     leastPeriod_ += node.timing.core;
@@ -52,7 +53,9 @@ int Evaluator::readyAt(const Edge& edge) const {
     const uint64_t positions = waitsAt_[wait];
     const int lap = from >= count_ ? from / count_ * count_ : 0;
     const uint64_t ahead = positions >> (from - lap);
-    return positions == 0 ? kNever : ahead != 0 ? from + std::countr_zero(ahead) : lap + count_ + std::countr_zero(positions);
+    return positions == 0 ? kNever
+           : ahead != 0   ? from + std::countr_zero(ahead)
+                          : lap + count_ + std::countr_zero(positions);
   };
   const int after = positions_[edge.from] + 1;
   int ready = after;

@@ -1,6 +1,6 @@
 // A schedule is a cyclic order of a loop's nodes with waits between them. Everything else follows from that:
-// a node's stage is the first in which the waits order it after all it depends on, and a tile has as many slots
-// as it takes for the waits to free one before it is written again.
+// a node's stage is the first in which the waits order it after all it depends on, and a tile has as many
+// slots as it takes for the waits to free one before it is written again.
 #pragma once
 
 #include "passes/scheduling/loop_graph.h"
@@ -34,7 +34,8 @@ struct Schedule {
   /// The cycles, with penalties; what the search minimises.
   double cost = 0;
 
-  /// The stage of all the tile's users if they share one and a single slot, so that it need not outlive a trip.
+  /// The stage of all the tile's users if they share one and a single slot, so that it need not outlive a
+  /// trip.
   std::optional<int> soleStage(const LoopGraph& graph, size_t tile) const;
 };
 

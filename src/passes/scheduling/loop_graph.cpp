@@ -58,7 +58,8 @@ private:
     walk(module_, loop_.body, [&](OpId id) {
       const Op& op = module_[id];
       if (op.kind == OpKind::Print || (info(op.kind).opClass == OpClass::Wait && !op.find(AttrKey::Hint)))
-        obstacle = fmt::format("the {} at line {} fixes the order of its body", info(op.kind).name, op.loc.line);
+        obstacle =
+            fmt::format("the {} at line {} fixes the order of its body", info(op.kind).name, op.loc.line);
       if (op.var)
         innerVars_.push_back(op.var);
     });
@@ -66,7 +67,8 @@ private:
       const Op& op = module_[id];
       if (op.kind == OpKind::Alloc) {
         const Buffer& tile = module_[op.buffer];
-        const int64_t bytes = roundUp(analysis::storageOf(tile, target_).bytes, target_.memory(*tile.space).alignment);
+        const int64_t bytes =
+            roundUp(analysis::storageOf(tile, target_).bytes, target_.memory(*tile.space).alignment);
         graph_.tiles.push_back({op.buffer, *tile.space, bytes});
         tripBytes_[op.buffer] = bytes;
         if (tile.slotAxes >= kMostSlotAxes)
@@ -92,8 +94,8 @@ private:
     return found;
   }
 
-  /// A `load` is repeated for each statement that needs its value. Where its tile changes meanwhile that would
-  /// be wrong, so everything from the `load` to its last use stays together as one node.
+  /// A `load` is repeated for each statement that needs its value. Where its tile changes meanwhile that
+  /// would be wrong, so everything from the `load` to its last use stays together as one node.
   void formNodes() {
     const size_t count = statements_.size();
     std::vector<std::vector<size_t>> loadsOf(count);
@@ -105,7 +107,8 @@ private:
         if (usesVar(statements_[user], op.var)) {
           std::vector<size_t> merged;
           loadsOf[load].push_back(load);
-          std::set_union(needs.begin(), needs.end(), loadsOf[load].begin(), loadsOf[load].end(), std::back_inserter(merged));
+          std::set_union(needs.begin(), needs.end(), loadsOf[load].begin(), loadsOf[load].end(),
+                         std::back_inserter(merged));
           loadsOf[load].pop_back();
           loadsOf[user] = std::move(merged);
         }
@@ -113,8 +116,9 @@ private:
     }
     for (size_t user = 0; user < count; ++user)
       for (const size_t load : loadsOf[user])
-        if (std::any_of(statements_.begin() + load, statements_.begin() + user,
-                        [&](OpId between) { return writes(between, module_[statements_[load]].inputs[0].ref.buffer); }))
+        if (std::any_of(statements_.begin() + load, statements_.begin() + user, [&](OpId between) {
+              return writes(between, module_[statements_[load]].inputs[0].ref.buffer);
+            }))
           std::fill(joinsPrevious.begin() + load + 1, joinsPrevious.begin() + user + 1, true);
 
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -144,7 +148,8 @@ private:
       appendAccesses(module_, target_, id, accesses);
       if (const BufferId tile = module_[id].buffer; tile && module_[tile].space != Space::Reg) {
         own.push_back(tile);
-        node.scratch[static_cast<size_t>(*module_[tile].space)] += analysis::storageOf(module_[tile], target_).bytes;
+        node.scratch[static_cast<size_t>(*module_[tile].space)] +=
+            analysis::storageOf(module_[tile], target_).bytes;
       }
     });
 
@@ -171,11 +176,13 @@ private:
   static Edge edgeBetween(const Touch& earlier, const Touch& later, int distance) {
     // The vector unit is done when its loop is, so waiting for it is free and need not be planned.
     const auto units = static_cast<UnitSet>(earlier.access.unit & ~bitOf(Unit::Vector));
-    return {earlier.node, later.node, static_cast<uint8_t>(distance), units, earlier.access.remote || later.access.remote};
+    return {earlier.node, later.node, static_cast<uint8_t>(distance), units,
+            earlier.access.remote || later.access.remote};
   }
 
   static void merge(Edge& into, const Edge& edge) {
-    into = {edge.from, edge.to, edge.distance, static_cast<UnitSet>(into.units | edge.units), into.barrier || edge.barrier};
+    into = {edge.from, edge.to, edge.distance, static_cast<UnitSet>(into.units | edge.units),
+            into.barrier || edge.barrier};
   }
 
   void connect(const Edge& edge) { merge(edges_[{edge.from, edge.to, edge.distance}], edge); }
@@ -187,7 +194,8 @@ private:
       for (size_t b = a + 1; b < touches.size(); ++b) {
         const Access& earlier = touches[a].access;
         const Access& later = touches[b].access;
-        if (touches[a].node == touches[b].node || !(earlier.writes || later.writes) || !analysis::mayOverlap(exprs_, earlier.box, later.box))
+        if (touches[a].node == touches[b].node || !(earlier.writes || later.writes) ||
+            !analysis::mayOverlap(exprs_, earlier.box, later.box))
           continue;
         connect(edgeBetween(touches[a], touches[b], 0));
         isLast[a] = isFirst[b] = false;
@@ -214,9 +222,11 @@ private:
       const int64_t trips = std::ssize(earlierTrips_) + 1;
       ExprId back = exprs_.integer(trips);
       if (trips == kFurthestDistance)
-        back = exprs_.add(back, exprs_.read(exprs_.newVar({.range = {0, exprs_[tripCount(module_, loop_)].range.hi}})));
+        back = exprs_.add(
+            back, exprs_.read(exprs_.newVar({.range = {0, exprs_[tripCount(module_, loop_)].range.hi}})));
       Substitution& substitution = earlierTrips_.emplace_back(exprs_);
-      substitution.bind(loop_.var, exprs_.sub(exprs_.read(loop_.var), exprs_.scale(back, module_.intAttr(loop_, AttrKey::Step))));
+      substitution.bind(loop_.var, exprs_.sub(exprs_.read(loop_.var),
+                                              exprs_.scale(back, module_.intAttr(loop_, AttrKey::Step))));
       for (const VarId var : innerVars_)
         substitution.bind(var, exprs_.read(exprs_.newVar({.range = exprs_[var].range})));
     }
@@ -227,7 +237,8 @@ private:
     for (const Touch& earlier : touches) {
       std::array<std::span<const Sub>, kFurthestDistance + 1> boxes;
       for (const Touch& later : touches)
-        for (int distance = 1; (earlier.access.writes || later.access.writes) && distance <= kFurthestDistance; ++distance) {
+        for (int distance = 1;
+             (earlier.access.writes || later.access.writes) && distance <= kFurthestDistance; ++distance) {
           if (boxes[distance].empty())
             boxes[distance] = analysis::substituteBox(module_, earlier.access.box, tripsAgo(distance));
           if (analysis::mayOverlap(exprs_, boxes[distance], later.access.box)) {
@@ -263,10 +274,12 @@ private:
       const Edge& edge = entry.second;
       const auto implies = [&](const auto& other) {
         const Edge& first = other.second;
-        return first.to != edge.to && first.distance <= edge.distance && (reaches[first.to] & bitOfNode(edge.to)) != 0 &&
-               (edge.units & ~first.units) == 0 && (first.barrier || !edge.barrier);
+        return first.to != edge.to && first.distance <= edge.distance &&
+               (reaches[first.to] & bitOfNode(edge.to)) != 0 && (edge.units & ~first.units) == 0 &&
+               (first.barrier || !edge.barrier);
       };
-      if (std::none_of(edges_.lower_bound({edge.from, 0, 0}), edges_.lower_bound({edge.from + 1, 0, 0}), implies))
+      if (std::none_of(edges_.lower_bound({edge.from, 0, 0}), edges_.lower_bound({edge.from + 1, 0, 0}),
+                       implies))
         graph_.edges.push_back(edge);
     }
   }
@@ -288,7 +301,8 @@ private:
 
 } // namespace
 
-std::variant<LoopGraph, std::string> buildLoopGraph(Module& module, const Target& target, Estimator& estimator, const Op& loop) {
+std::variant<LoopGraph, std::string> buildLoopGraph(Module& module, const Target& target,
+                                                    Estimator& estimator, const Op& loop) {
   return GraphBuilder(module, target, estimator, loop).build();
 }
 

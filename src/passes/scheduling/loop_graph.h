@@ -1,4 +1,5 @@
-// A loop's body as the scheduler sees it: statements, the dependences between them, and the tiles of one trip.
+// A loop's body as the scheduler sees it: statements, the dependences between them, and the tiles of one
+// trip.
 #pragma once
 
 #include "passes/scheduling/timing.h"
@@ -56,7 +57,7 @@ struct LoopGraph {
 };
 
 /// The graph, or why the loop cannot have one.
-std::variant<LoopGraph, std::string> buildLoopGraph(ir::Module& module, const Target& target, Estimator& estimator,
-                                                    const ir::Op& loop);
+std::variant<LoopGraph, std::string> buildLoopGraph(ir::Module& module, const Target& target,
+                                                    Estimator& estimator, const ir::Op& loop);
 
 } // namespace ptoc::passes

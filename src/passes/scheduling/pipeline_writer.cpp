@@ -10,8 +10,8 @@ namespace {
 class PipelineWriter {
 public:
   PipelineWriter(Builder& builder, const Op& loop, const LoopGraph& graph, const Schedule& schedule)
-      : builder_(builder), module_(builder.module), exprs_(builder.exprs), loop_(loop), graph_(graph), schedule_(schedule),
-        trips_(tripCount(module_, loop)), shared_(graph.tiles.size()) {}
+      : builder_(builder), module_(builder.module), exprs_(builder.exprs), loop_(loop), graph_(graph),
+        schedule_(schedule), trips_(tripCount(module_, loop)), shared_(graph.tiles.size()) {}
 
   void write() {
     builder_.loc = loop_.loc;
@@ -24,7 +24,8 @@ public:
     const ExprId first = exprs_.integer(ramp);
     const ExprId end = exprs_.max(trips_, first);
     if (end != first) {
-      const OpId steady = builder_.forLoop(exprs_[loop_.var].name, first, end, 1, [&](ExprId trip) { writeTrip(trip, 0, ramp, false); });
+      const OpId steady = builder_.forLoop(exprs_[loop_.var].name, first, end, 1,
+                                           [&](ExprId trip) { writeTrip(trip, 0, ramp, false); });
       module_.setAttr(module_[steady], module_.makeAttr(AttrKey::Stages, 1));
     }
     for (int trip = 0; trip < ramp; ++trip)
@@ -55,11 +56,14 @@ private:
     Stage stage{Cloner(builder_), guarded ? exprs_.lt(trip, trips_) : exprs_.integer(1), {}};
     if (exprs_.is(stage.runs, 0))
       return stage;
-    stage.cloner.scalars.bind(loop_.var, exprs_.add(loop_.inputs[0].scalar, exprs_.scale(trip, module_.intAttr(loop_, AttrKey::Step))));
+    stage.cloner.scalars.bind(
+        loop_.var,
+        exprs_.add(loop_.inputs[0].scalar, exprs_.scale(trip, module_.intAttr(loop_, AttrKey::Step))));
     for (size_t i = 0; i < graph_.tiles.size(); ++i) {
       const BufferId tile = graph_.tiles[i].buffer;
       if (schedule_.slots[i] > 1) {
-        stage.cloner.redirect(tile, shared_[i], {{Sub::Kind::Index, exprs_.mod(trip, schedule_.slots[i]), exprs_.integer(1)}});
+        stage.cloner.redirect(tile, shared_[i],
+                              {{Sub::Kind::Index, exprs_.mod(trip, schedule_.slots[i]), exprs_.integer(1)}});
       } else if (shared_[i]) {
         stage.cloner.redirect(tile, shared_[i]);
       } else if (schedule_.soleStage(graph_, i) == number) {

@@ -1,5 +1,6 @@
-// Threshold accepting over orders: make a small random change, and keep it unless it is much worse. The random
-// numbers have a fixed seed and the effort is counted in tries, so the result is the same on every machine.
+// Threshold accepting over orders: make a small random change, and keep it unless it is much worse. The
+// random numbers have a fixed seed and the effort is counted in tries, so the result is the same on every
+// machine.
 #include "passes/scheduling/search.h"
 
 #include <utility>
@@ -17,7 +18,8 @@ uint8_t waitsOf(const Edge& edge) {
 class Search {
 public:
   Search(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal)
-      : graph_(graph), goal_(goal), evaluator_(graph, target, goal), count_(graph.nodes.size()), needs_(count_) {
+      : graph_(graph), goal_(goal), evaluator_(graph, target, goal), count_(graph.nodes.size()),
+        needs_(count_) {
     for (const Edge& edge : graph.edges)
       needs_[edge.to] |= waitsOf(edge);
     for (const LoopGraph::Tile& tile : graph.tiles)
@@ -64,7 +66,8 @@ private:
     for (const bool early : {true, false})
       for (size_t node = 0; node < count_; ++node) {
         const Timing& timing = graph_.nodes[node].timing;
-        const bool isCommand = !timing.leaves.empty() && timing.drains == 0 && (reaches[node] >> node & 1) == 0;
+        const bool isCommand =
+            !timing.leaves.empty() && timing.drains == 0 && (reaches[node] >> node & 1) == 0;
         if (isCommand == early)
           order.steps.push_back({static_cast<uint8_t>(node), waits[node]});
       }
@@ -163,7 +166,8 @@ private:
 
 } // namespace
 
-std::optional<Schedule> searchSchedule(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal, int effort) {
+std::optional<Schedule> searchSchedule(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal,
+                                       int effort) {
   return Search(graph, target, goal).run(effort);
 }
 

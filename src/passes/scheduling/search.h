@@ -6,6 +6,7 @@
 namespace ptoc::passes {
 
 /// Tries about `effort` orders. Gives nothing if none of them fits the goal's budget.
-std::optional<Schedule> searchSchedule(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal, int effort);
+std::optional<Schedule> searchSchedule(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal,
+                                       int effort);
 
 } // namespace ptoc::passes

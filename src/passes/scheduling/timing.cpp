@@ -17,14 +17,16 @@ constexpr int64_t kMostTrips = int64_t{1} << 16;
 } // namespace
 
 ExprId tripCount(Module& module, const Op& loop) {
-  return module.exprs.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar, module.intAttr(loop, AttrKey::Step));
+  return module.exprs.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar,
+                                module.intAttr(loop, AttrKey::Step));
 }
 
 int64_t likelyTrips(Module& module, const Op& loop) {
   constexpr int64_t kGuess = 32;
   const Range trips = module.exprs[tripCount(module, loop)].range;
   const int64_t least = std::min(trips.lo, kMostTrips);
-  return std::max<int64_t>(1, trips.hi - least <= 2 * kGuess ? (least + trips.hi + 1) / 2 : std::max(least, kGuess));
+  return std::max<int64_t>(1, trips.hi - least <= 2 * kGuess ? (least + trips.hi + 1) / 2
+                                                             : std::max(least, kGuess));
 }
 
 /// One pass through some statements, from an idle machine.
@@ -77,7 +79,8 @@ private:
       return;
     }
     std::vector<Access> accesses;
-    walk(module_, Block(&id, 1), [&](OpId inner) { appendAccesses(module_, owner_.target_, inner, accesses); });
+    walk(module_, Block(&id, 1),
+         [&](OpId inner) { appendAccesses(module_, owner_.target_, inner, accesses); });
     Waits waits;
     for (const Access& access : accesses)
       pending_.require(module_.exprs, access, waits);

@@ -73,7 +73,8 @@ private:
 /// Whether the loop is the steady state of a pipeline.
 inline bool isPipeline(const ir::Module& module, const ir::Op& loop) {
   return module.intAttr(loop, ir::AttrKey::Stages) == 1 &&
-         std::any_of(loop.body.begin(), loop.body.end(), [&](ir::OpId id) { return module[id].find(ir::AttrKey::Hint); });
+         std::any_of(loop.body.begin(), loop.body.end(),
+                     [&](ir::OpId id) { return module[id].find(ir::AttrKey::Hint); });
 }
 ir::ExprId tripCount(ir::Module& module, const ir::Op& loop);
 /// The trip count, or a guess at a run-time one.

@@ -9,7 +9,8 @@ using namespace ir;
 
 namespace {
 
-/// A multicast's subscripts are its sender's. Where they differ from a receiver's, they may be any that they can be.
+/// A multicast's subscripts are its sender's. Where they differ from a receiver's, they may be any that they
+/// can be.
 std::span<const Sub> landingBox(Module& module, Ref dest, Direction line) {
   Exprs& exprs = module.exprs;
   analysis::Box box = analysis::boxOf(dest);
@@ -18,9 +19,12 @@ std::span<const Sub> landingBox(Module& module, Ref dest, Direction line) {
     const Expr& length = exprs[box[axis].length];
     if (isUniform(start.varies | length.varies, line))
       continue;
-    const auto inside = [&](int64_t index) { return std::clamp<int64_t>(index, 0, module[dest.buffer].shape[axis]); };
+    const auto inside = [&](int64_t index) {
+      return std::clamp<int64_t>(index, 0, module[dest.buffer].shape[axis]);
+    };
     const int64_t end = inside(inside(start.range.hi) + inside(length.range.hi));
-    box[axis] = {Sub::Kind::Range, exprs.integer(inside(start.range.lo)), exprs.integer(end - inside(start.range.lo))};
+    box[axis] = {Sub::Kind::Range, exprs.integer(inside(start.range.lo)),
+                 exprs.integer(end - inside(start.range.lo))};
   }
   return module.keep(box);
 }
@@ -32,7 +36,8 @@ void appendAccesses(Module& module, const Target& target, OpId id, std::vector<A
   const std::optional<Unit> unit = analysis::unitOf(module, target, op);
   const auto add = [&](Ref ref, bool writes) {
     const Buffer& buffer = module[ref.buffer];
-    if (buffer.space == Space::Reg || (buffer.isTensor() && module.signature.tensors[buffer.tensor].intent == Intent::In))
+    if (buffer.space == Space::Reg ||
+        (buffer.isTensor() && module.signature.tensors[buffer.tensor].intent == Intent::In))
       return;
     Access access{.op = id, .buffer = ref.buffer, .box = ref.subs, .space = *buffer.space, .writes = writes};
     access.unit = unit ? bitOf(*unit) : 0;
@@ -93,9 +98,10 @@ void AccessTable::findExposure(Direction line) {
       std::get<2>(landings[i]) = std::max(std::get<2>(landings[i]), std::get<2>(landings[i - 1]));
 
   for (Access& access : accesses_) {
-    const auto after = std::lower_bound(landings.begin(), landings.end(), std::tuple(access.space, access.endByte, int64_t{0}));
-    const bool sharesBytes =
-        after != landings.begin() && std::get<0>(after[-1]) == access.space && std::get<2>(after[-1]) > access.firstByte;
+    const auto after = std::lower_bound(landings.begin(), landings.end(),
+                                        std::tuple(access.space, access.endByte, int64_t{0}));
+    const bool sharesBytes = after != landings.begin() && std::get<0>(after[-1]) == access.space &&
+                             std::get<2>(after[-1]) > access.firstByte;
     if (sharesBytes || isDestination[access.buffer] != 0)
       access.exposedTo[static_cast<size_t>(line)] = cores;
   }

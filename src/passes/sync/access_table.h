@@ -5,7 +5,8 @@
 
 namespace ptoc::passes {
 
-/// Adds the accesses of one op, without those inside it. Registers and `in` tensors cannot race and have none.
+/// Adds the accesses of one op, without those inside it. Registers and `in` tensors cannot race and have
+/// none.
 void appendAccesses(ir::Module& module, const Target& target, ir::OpId id, std::vector<Access>& accesses);
 
 class AccessTable {

@@ -28,8 +28,9 @@ bool conflicts(const ir::Exprs& exprs, const Access& a, const Access& b) {
 }
 
 bool sameTouch(const Access& a, const Access& b) {
-  return a.buffer == b.buffer && a.writes == b.writes && a.unit == b.unit && a.space == b.space && a.remote == b.remote &&
-         a.cores == b.cores && std::equal(a.box.begin(), a.box.end(), b.box.begin(), b.box.end());
+  return a.buffer == b.buffer && a.writes == b.writes && a.unit == b.unit && a.space == b.space &&
+         a.remote == b.remote && a.cores == b.cores &&
+         std::equal(a.box.begin(), a.box.end(), b.box.begin(), b.box.end());
 }
 
 bool isHarmless(const Record& record) {
@@ -48,7 +49,8 @@ void order(const Record& record, const Access& later, Waits& waits) {
       waits.syncCause = cause;
     waits.units |= earlier.unit;
   }
-  const bool overtakes = later.remote && !contains(record.met[static_cast<size_t>(*later.remote)], later.cores);
+  const bool overtakes =
+      later.remote && !contains(record.met[static_cast<size_t>(*later.remote)], later.cores);
   if ((record.unannounced || overtakes) && waits.cores == 0)
     waits.barrierCause = cause;
   if (record.unannounced)
@@ -61,7 +63,8 @@ void order(const Record& record, const Access& later, Waits& waits) {
 bool passBarrier(Record& record, const Waits& waits) {
   if (record.inFlight || waits.cores == 0)
     return false;
-  if (record.unannounced && !(spans(waits.dir, *record.access.remote) && contains(waits.cores, record.access.cores)))
+  if (record.unannounced &&
+      !(spans(waits.dir, *record.access.remote) && contains(waits.cores, record.access.cores)))
     return false;
   bool changed = std::exchange(record.unannounced, false);
   for (const Direction line : {Direction::Horizontal, Direction::Vertical}) {
@@ -75,7 +78,9 @@ bool passBarrier(Record& record, const Waits& waits) {
 }
 
 Waits::Cause causeOf(const Record& record) {
-  return {.earlier = record.access.op, .earlierBuffer = record.access.buffer, .earlierWrites = record.access.writes};
+  return {.earlier = record.access.op,
+          .earlierBuffer = record.access.buffer,
+          .earlierWrites = record.access.writes};
 }
 
 } // namespace
@@ -114,11 +119,13 @@ void Pending::require(const ir::Exprs& exprs, const Access& access, Waits& waits
       order(*record, access, waits);
 }
 
-void Pending::requireOutside(const ir::Exprs& exprs, const Access& access, ir::Varies control, Waits& waits) const {
+void Pending::requireOutside(const ir::Exprs& exprs, const Access& access, ir::Varies control,
+                             Waits& waits) const {
   Access local = access;
   local.remote.reset();
   for (const Record& record : records_)
-    if (record.unannounced && !isUniform(control, *record.access.remote) && conflicts(exprs, record.access, local))
+    if (record.unannounced && !isUniform(control, *record.access.remote) &&
+        conflicts(exprs, record.access, local))
       order(record, local, waits);
 }
 
@@ -180,7 +187,8 @@ void Pending::mergeOldest() {
     Record& record = all[i];
     if (i < all.size() - kMostRecords / 2 && !record.inFlight && !record.unannounced) {
       Access& access = record.access;
-      access = {access.op, {}, {}, access.space, access.firstByte, access.endByte, true, 0, {}, 0, access.exposedTo};
+      access = {access.op, {}, {}, access.space,    access.firstByte, access.endByte, true,
+                0,         {}, 0,  access.exposedTo};
     }
     merge(record);
   }
@@ -194,8 +202,8 @@ bool Pending::merge(const Record& record) {
     return true;
   }
   const auto state = [&] {
-    return std::tuple(same->inFlight, same->unannounced, same->met, same->access.exposedTo, same->access.firstByte,
-                      same->access.endByte);
+    return std::tuple(same->inFlight, same->unannounced, same->met, same->access.exposedTo,
+                      same->access.firstByte, same->access.endByte);
   };
   const auto before = state();
   if (record.inFlight)

@@ -1,8 +1,9 @@
 // Walks the program with the set of pending accesses, and waits just before each op that conflicts with one.
 //
-// A loop's body is planned once, to a fixed point over its back edge, as if nothing were pending on entry. What
-// is really pending there is then sent through the planned body, and whatever the body's own waits do not order
-// is waited for before the loop. So no trip pays for the first one, and nesting costs no exponential time.
+// A loop's body is planned once, to a fixed point over its back edge, as if nothing were pending on entry.
+// What is really pending there is then sent through the planned body, and whatever the body's own waits do
+// not order is waited for before the loop. So no trip pays for the first one, and nesting costs no
+// exponential time.
 #include "passes/sync/wait_planner.h"
 
 #include "passes/sync/access_table.h"
@@ -21,7 +22,8 @@ constexpr int kExactTrips = 2;
 
 class WaitPlanner {
 public:
-  WaitPlanner(Module& module, const Target& target) : module_(module), exprs_(module.exprs), accesses_(module, target) {}
+  WaitPlanner(Module& module, const Target& target)
+      : module_(module), exprs_(module.exprs), accesses_(module, target) {}
 
   WaitPlan run() {
     Pending pending;
@@ -43,7 +45,9 @@ private:
   }
 
   Range tripsOf(const Op& loop) { return exprs_[tripCount(loop)].range; }
-  ExprId tripCount(const Op& loop) { return exprs_.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar, stepOf(loop)); }
+  ExprId tripCount(const Op& loop) {
+    return exprs_.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar, stepOf(loop));
+  }
   int64_t stepOf(const Op& loop) const { return module_.intAttr(loop, AttrKey::Step); }
 
   /// The same stand-in every time, so that fixed points are reached.
@@ -55,12 +59,14 @@ private:
   }
 
   void ask(const Op& wait, Asked& asked) const {
-    Waits& waits = wait.kind == OpKind::Fence || module_.intAttr(wait, AttrKey::Hint) != 0 ? asked.ifUseful : asked.firm;
+    Waits& waits =
+        wait.kind == OpKind::Fence || module_.intAttr(wait, AttrKey::Hint) != 0 ? asked.ifUseful : asked.firm;
     if (wait.kind == OpKind::Barrier)
       waits.addBarrier(module_.wordAttr<Direction>(wait, AttrKey::Dir),
                        module_.intAttr(wait, AttrKey::Group) & module_.mesh.allCores());
     else
-      waits.units |= wait.kind == OpKind::Fence ? kTransferUnits : module_.wordAttr<UnitSet>(wait, AttrKey::Units);
+      waits.units |=
+          wait.kind == OpKind::Fence ? kTransferUnits : module_.wordAttr<UnitSet>(wait, AttrKey::Units);
   }
 
   static Waits settle(const Pending& pending, const Asked& asked, const Waits& needed) {
@@ -173,7 +179,9 @@ private:
         any = true;
       }
     if (any)
-      pending.update([&](Pending::Record& record) { record.access.box = analysis::substituteBox(module_, record.access.box, forget); });
+      pending.update([&](Pending::Record& record) {
+        record.access.box = analysis::substituteBox(module_, record.access.box, forget);
+      });
   }
 
   void planIf(const Op& op, Pending& pending, Varies control) {
@@ -220,7 +228,8 @@ private:
         head = std::move(next);
     }
     Substitution last(exprs_);
-    last.bind(loop.var, exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.add(tripCount(loop), -1), stepOf(loop))));
+    last.bind(loop.var,
+              exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.add(tripCount(loop), -1), stepOf(loop))));
     end.update([&](Pending::Record& record) {
       record.access.box = analysis::substituteBox(module_, record.access.box, last);
       record.age = 0;
@@ -237,7 +246,8 @@ private:
     anyTrips.bind(loop.var, exprs_.sub(previous, exprs_.scale(someTrips, stepOf(loop))));
     pending.update([&](Pending::Record& record) {
       if (record.age <= kExactTrips)
-        record.access.box = analysis::substituteBox(module_, record.access.box, record.age++ < kExactTrips ? oneTrip : anyTrips);
+        record.access.box = analysis::substituteBox(module_, record.access.box,
+                                                    record.age++ < kExactTrips ? oneTrip : anyTrips);
     });
     return pending;
   }
@@ -249,7 +259,8 @@ private:
     for (int trip = 0; trip <= kExactTrips && trip < trips.hi && !later.empty(); ++trip) {
       Substitution known(exprs_);
       if (trip < kExactTrips)
-        known.bind(loop.var, exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.integer(trip), stepOf(loop))));
+        known.bind(loop.var,
+                   exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.integer(trip), stepOf(loop))));
       sendThrough(loop.body, later, known, needed);
       if (trip < trips.lo)
         pending = later;
@@ -276,7 +287,8 @@ private:
           pending.join(taken);
       }
     }
-    if (const auto last = block.empty() ? plan_.after.end() : plan_.after.find(block.back()); last != plan_.after.end())
+    if (const auto last = block.empty() ? plan_.after.end() : plan_.after.find(block.back());
+        last != plan_.after.end())
       pending.apply(last->second);
   }
 
