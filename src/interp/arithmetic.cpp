@@ -138,16 +138,16 @@ void compute(OpKind kind, std::span<Value> inputs) {
   }
 }
 
-/// What an empty range reduces to, as a `dtype`.
+/// What combines with any `dtype` to give it back.
 Value identity(Reducer reducer, DType dtype, const ir::Sizes& shape) {
   const auto all = [&](ElementBits bits) { return Value::filled(dtype, shape, widen(dtype, bits)); };
   switch (reducer) {
+  case Reducer::AbsMax: // The magnitude of the lowest integer wraps to itself.
   case Reducer::Max: return all(encodeFloat(dtype, -HUGE_VAL));
   case Reducer::Min: return all(encodeFloat(dtype, HUGE_VAL));
   case Reducer::BitAnd: return all(encodeInt(dtype, -1));
   case Reducer::Sum:
   case Reducer::AbsSum:
-  case Reducer::AbsMax:
   case Reducer::BitOr:
   case Reducer::BitXor: break;
   }
@@ -190,6 +190,8 @@ Reduction::Reduction(Reducer reducer, DType source, DType result, const ir::Size
       partial_(convert(identity(reducer, result, shape), isFloat(source) ? DType::F32 : DType::I32)) {}
 
 void Reduction::add(Value value, int64_t axis) {
+  if (reducer_ == Reducer::AbsMax && value.cells.empty())
+    return fold(Value::filled(value.dtype, partial_.shape), -1);
   if (reducer_ == Reducer::AbsSum || reducer_ == Reducer::AbsMax)
     value = applyElementwise(OpKind::Abs, {&value, 1}, value.dtype);
   fold(value, axis);
