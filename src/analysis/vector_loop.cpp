@@ -83,4 +83,34 @@ Walk destWalk(const Module& module, const Op& op) {
   return walk;
 }
 
+bool fitsIntegerRegisters(const Module& module, Block ops, bool withSlots) {
+  // RISC-V has 31, and the back end keeps a few for itself.
+  constexpr size_t kRegisters = 28;
+  std::vector<ExprId> scalars;
+  std::vector<Ref> refs;
+  size_t addresses = 0;
+  const auto isRunTime = [&](ExprId scalar) { return module.exprs[scalar].varBits != 0; };
+  const auto note = [&](ExprId scalar) {
+    if (scalar && isRunTime(scalar) && std::find(scalars.begin(), scalars.end(), scalar) == scalars.end())
+      scalars.push_back(scalar);
+  };
+  for (const OpId id : ops) {
+    for (const Operand& input : module[id].inputs)
+      note(input.scalar);
+    forEachRef(module[id], [&](Ref ref) {
+      const Buffer& tile = module[ref.buffer];
+      const bool moves =
+          std::any_of(ref.subs.begin(), ref.subs.end(), [&](const Sub& sub) { return isRunTime(sub.start); });
+      for (const Sub& sub : ref.subs)
+        note(sub.length);
+      if (tile.space == Space::Reg || !(moves || withSlots) ||
+          std::find(refs.begin(), refs.end(), ref) != refs.end())
+        return;
+      refs.push_back(ref);
+      addresses += moves && tile.layout != Layout::Row ? 3 : 1;
+    });
+  }
+  return scalars.size() + addresses <= kRegisters;
+}
+
 } // namespace ptoc::analysis

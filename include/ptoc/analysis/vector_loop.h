@@ -33,4 +33,9 @@ struct Walk {
 Walk inputWalk(const ir::Module& module, const ir::Op& op, size_t input);
 Walk destWalk(const ir::Module& module, const ir::Op& op);
 
+/// No scalar instruction can stand inside a vector loop, so all its run-time operands sit in integer
+/// registers at once. Whether these ops' would fit; `withSlots` assumes that every tile gets a run-time
+/// address.
+bool fitsIntegerRegisters(const ir::Module& module, ir::Block ops, bool withSlots);
+
 } // namespace ptoc::analysis

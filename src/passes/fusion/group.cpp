@@ -92,11 +92,13 @@ void Group::add(const Module& module, const Op& op) {
     touch(isLoop ? analysis::destWalk(module, op) : analysis::Walk{op.dest, {}}, true);
   guards = guards || op.kind == OpKind::Assert;
   forEachScalar(op, [&](ExprId scalar) {
-    if (module.exprs[scalar].varBits != 0)
-      module.exprs.forEachVar(scalar, [&](VarId var) {
-        if (module.exprs[var].kind == Var::Kind::Loaded)
-          usesLoaded.push_back(var);
-      });
+    if (module.exprs[scalar].varBits == 0)
+      return;
+    hasRunTimeOperands = true;
+    module.exprs.forEachVar(scalar, [&](VarId var) {
+      if (module.exprs[var].kind == Var::Kind::Loaded)
+        usesLoaded.push_back(var);
+    });
   });
 }
 
@@ -107,6 +109,7 @@ void Group::append(const Group& later) {
   }
   ops.insert(ops.end(), later.ops.begin(), later.ops.end());
   usesLoaded.insert(usesLoaded.end(), later.usesLoaded.begin(), later.usesLoaded.end());
+  hasRunTimeOperands = hasRunTimeOperands || later.hasRunTimeOperands;
   touched |= later.touched;
   written |= later.written;
 }
@@ -153,6 +156,12 @@ std::optional<std::string_view> obstacle(const Module& module, const Target& tar
   if (values + kSpareRegisters > target.vector.registers &&
       registersNeeded(earlier, later) > target.vector.registers)
     return "one loop would need more vector registers than there are";
+  if (earlier.hasRunTimeOperands || later.hasRunTimeOperands) {
+    std::vector<OpId> ops = earlier.ops;
+    ops.insert(ops.end(), later.ops.begin(), later.ops.end());
+    if (!analysis::fitsIntegerRegisters(module, ops, false))
+      return "one loop would need more integer registers than there are";
+  }
   return std::nullopt;
 }
 

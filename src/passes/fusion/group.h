@@ -23,6 +23,7 @@ struct Group {
   bool isLoop = false;
   /// Whether it holds an `assert`, which no op may move above.
   bool guards = false;
+  bool hasRunTimeOperands = false;
   ir::Shape shape;
   std::vector<ir::OpId> ops;
   /// In program order.

@@ -3,6 +3,7 @@
 
 #include "passes/sync/access_table.h"
 #include "ptoc/analysis/storage.h"
+#include "ptoc/analysis/vector_loop.h"
 
 #include <fmt/core.h>
 #include <map>
@@ -60,6 +61,9 @@ private:
       if (op.kind == OpKind::Print || (info(op.kind).opClass == OpClass::Wait && !op.find(AttrKey::Hint)))
         obstacle =
             fmt::format("the {} at line {} fixes the order of its body", info(op.kind).name, op.loc.line);
+      if (op.kind == OpKind::Fused && !analysis::fitsIntegerRegisters(module_, op.body, true))
+        obstacle = fmt::format("the vector loop at line {} has too many operands for each to have slots",
+                               op.loc.line);
       if (op.var)
         innerVars_.push_back(op.var);
     });
