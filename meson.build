@@ -24,6 +24,7 @@ subdir('src/checker')
 subdir('src/backend')
 subdir('src/interp')
 subdir('src/sim')
+subdir('src/views')
 subdir('src/driver')
 
 if get_option('tests')

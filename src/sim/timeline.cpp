@@ -20,8 +20,10 @@ Timeline::Timeline(const Program& program, const Options& options)
       trace_(options.trace), units_(target_.mesh.cores()),
       links_(sharesLinks_ ? target_.mesh.rows + target_.mesh.cols : 0), profile_(code_.instructions.size()) {
   report_.traffic.resize(units_.size() * units_.size());
-  if (trace_)
-    report_.trace.accessCore = std::countr_zero(trace_->cores) % target_.mesh.cores();
+  if (trace_) {
+    report_.trace.cores = trace_->cores & target_.mesh.allCores();
+    report_.trace.accessCore = std::countr_zero(report_.trace.cores) % Mesh::kMaxCores;
+  }
 }
 
 int64_t Timeline::enqueue(Core& core, Unit unit) {

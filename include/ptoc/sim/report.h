@@ -63,6 +63,7 @@ struct TraceAccess {
 struct Trace {
   std::vector<TraceEvent> events;
   std::vector<TraceAccess> accesses;
+  CoreSet cores = 0;
   /// The core that `accesses` describes.
   int accessCore = 0;
   /// If events were dropped to stay within the limit, the cycle from which they were.

@@ -31,7 +31,7 @@ struct TraceOptions {
   int64_t from = 0;
   int64_t to = INT64_MAX;
   /// Past this many events, the window is shortened.
-  int64_t maxEvents = 500'000;
+  int64_t maxEvents = 200'000;
 };
 
 struct Options {

@@ -1,0 +1,51 @@
+// What the views work out from a report.
+#pragma once
+
+#include "ptoc/views/views.h"
+
+#include <span>
+
+namespace ptoc::views {
+
+inline constexpr std::string_view kScalarName = "scalar";
+
+/// The lines of a text, without line ends or a byte order mark. Line 1 is at index 0.
+std::vector<std::string_view> splitLines(std::string_view text);
+
+struct AssemblyLine {
+  std::string_view code;
+  std::string_view comment;
+};
+AssemblyLine splitComment(std::string_view line);
+
+/// The busiest unit of the busiest engine, or the scalar core.
+std::string_view limitingUnit(const Target& target, const sim::Report& report);
+
+struct Stall {
+  /// The worst of the copies that the compiler made of this wait.
+  uint32_t assemblyLine = 0;
+  uint32_t sourceLine = 0;
+  AssemblyLine text;
+  /// Summed over cores and copies.
+  int64_t cycles = 0;
+};
+std::vector<Stall> longestStalls(const sim::Program& program, const sim::Report& report, size_t count);
+
+/// The profile summed by source line, in order. `assemblyLine` is the first that ran of each.
+std::vector<sim::LineProfile> bySourceLine(const sim::Report& report);
+
+/// A stretch of time for which a tile held a value.
+struct Lifetime {
+  std::string_view name;
+  uint32_t sourceLine = 0;
+  Space space = Space::Rsram;
+  int64_t address = 0, bytes = 0;
+  int64_t start = 0, end = 0;
+};
+/// Names come from the assembly's `# tile` comments; bytes that none covers have no name.
+std::vector<Lifetime> lifetimesOf(std::span<const std::string_view> assembly, const sim::Trace& trace);
+
+/// A JSON string. Bytes that are not UTF-8 are replaced.
+std::string quoted(std::string_view text);
+
+} // namespace ptoc::views

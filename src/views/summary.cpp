@@ -1,0 +1,66 @@
+// The text that ends a run.
+#include "views/digest.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::views {
+namespace {
+
+constexpr size_t kStallsShown = 5;
+constexpr int kBarWidth = 25;
+
+double shareOf(int64_t part, int64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+std::string placeOf(const sim::Program& program, uint32_t sourceLine, uint32_t assemblyLine) {
+  return sourceLine == 0 ? fmt::format("assembly line {}", assemblyLine)
+                         : fmt::format("{}:{}", program.sourceFile, sourceLine);
+}
+
+std::string unitRow(std::string_view name, int64_t busy, int64_t cycles) {
+  const double share = shareOf(busy, cycles);
+  const std::string bar(static_cast<size_t>(share * kBarWidth), '#');
+  return fmt::format("  {:<7}{:>12} {:>5.1f}%{}{}\n", name, busy, 100 * share, bar.empty() ? "" : "  ", bar);
+}
+
+std::string stallRows(const sim::Program& program, const sim::Report& report) {
+  std::string text;
+  for (const Stall& stall : longestStalls(program, report, kStallsShown)) {
+    const int64_t mean = stall.cycles / program.target.mesh.cores();
+    text += fmt::format("  {:>19} {:>5.1f}%  {}: {}{}{}\n", mean, 100 * shareOf(mean, report.cycles),
+                        placeOf(program, stall.sourceLine, stall.assemblyLine), stall.text.code,
+                        stall.text.comment.empty() ? "" : "  # ", stall.text.comment);
+  }
+  return text.empty() ? text : "longest waits, mean over cores:\n" + text;
+}
+
+std::string sramRow(const Target& target, const sim::Report& report) {
+  std::string text = "peak SRAM bytes:";
+  for (const Space space : kSramSpaces) {
+    const int64_t peak = report.sramPeak[static_cast<size_t>(space)];
+    text += fmt::format("{} {} {} ({:.0f}%)", space == kSramSpaces.front() ? "" : ",", nameOf(space), peak,
+                        100 * shareOf(peak, target.memory(space).bytes));
+  }
+  return text + "\n";
+}
+
+} // namespace
+
+std::string summaryText(const sim::Program& program, const sim::Report& report) {
+  const Target& target = program.target;
+  std::string text = fmt::format(
+      "{} cycles on {} {}x{}; limiting unit: {}\nbusy, on each unit's busiest core:\n", report.cycles,
+      target.name, target.mesh.rows, target.mesh.cols, limitingUnit(target, report));
+  for (const Unit unit : kUnits)
+    text += unitRow(nameOf(unit), report.busy[static_cast<size_t>(unit)], report.cycles);
+  text += unitRow(kScalarName, report.scalarBusy, report.cycles) + stallRows(program, report) +
+          sramRow(target, report);
+  if (const std::optional<sim::FirstNan>& nan = report.firstNan)
+    text += fmt::format("first NaN: {}: made by {} on core {} at cycle {}\n",
+                        placeOf(program, nan->sourceLine, nan->assemblyLine), nan->operation, nan->core,
+                        nan->cycle);
+  return text;
+}
+
+} // namespace ptoc::views
