@@ -103,10 +103,11 @@ bool fitsIntegerRegisters(const Module& module, Block ops, bool withSlots) {
           std::any_of(ref.subs.begin(), ref.subs.end(), [&](const Sub& sub) { return isRunTime(sub.start); });
       for (const Sub& sub : ref.subs)
         note(sub.length);
-      if (tile.space == Space::Reg || !(moves || withSlots) ||
-          std::find(refs.begin(), refs.end(), ref) != refs.end())
+      // Boxes at constant places in one slot share its register.
+      const Ref address = moves ? ref : Ref{ref.buffer, {}};
+      if (tile.space == Space::Reg || !(moves || withSlots) || std::find(refs.begin(), refs.end(), address) != refs.end())
         return;
-      refs.push_back(ref);
+      refs.push_back(address);
       addresses += moves && tile.layout != Layout::Row ? 3 : 1;
     });
   }
