@@ -1,0 +1,2 @@
+test('support', executable('support_tests', files('array_test.cpp'),
+  dependencies: [test_dep, support_dep], override_options: test_options))
