@@ -27,6 +27,9 @@ subdir('src/sim')
 subdir('src/views')
 subdir('src/driver')
 
+ptoc = executable('ptoc', ptoc_main, dependencies: cli_dep, install: true)
+subdir('packaging')
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,0 +1,30 @@
+layer_deps = [get_variable('frontend_dep', disabler()), passes_dep, checker_dep, backend_dep, interp_dep, sim_dep, views_dep, threads]
+driver_lib = static_library('driver',
+  files(
+    'api.cpp',
+    'check.cpp',
+    'compilation.cpp',
+    'guard.cpp',
+    'pack.cpp',
+    'tune.cpp',
+  ),
+  cpp_args: ['-DPTOC_VERSION="@0@"'.format(meson.project_version())],
+  dependencies: layer_deps)
+driver_dep = declare_dependency(link_with: driver_lib, dependencies: layer_deps)
+
+# Nothing here is hot, and optimising for size halves the time that CLI11 and spdlog take to compile.
+cli_lib = static_library('cli',
+  files(
+    'cli/cli.cpp',
+    'cli/console.cpp',
+    'cli/files.cpp',
+    'cli/parser.cpp',
+    'cli/request.cpp',
+    'cli/run_command.cpp',
+    'cli/session.cpp',
+    'cli/tune_command.cpp',
+  ),
+  dependencies: [driver_dep, dependency('CLI11'), dependency('spdlog')],
+  override_options: get_option('optimization') == '0' ? [] : ['optimization=s'])
+cli_dep = declare_dependency(link_with: cli_lib, dependencies: driver_dep)
+ptoc_main = files('cli/main.cpp')

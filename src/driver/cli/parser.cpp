@@ -1,0 +1,55 @@
+// Hands tables of options to CLI11.
+#include "driver/cli/parser.h"
+
+#include "ptoc/support/diagnostic.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+namespace ptoc::cli {
+namespace {
+
+constexpr size_t kHelpColumn = 30;
+
+void storeAll(const Option& option, const CLI::Option& parsed) {
+  try {
+    for (const std::string& value : parsed.results())
+      option.store(value);
+  } catch (const Error& error) {
+    misuse(parsed.get_name() + ": " + error.diagnostics.front().message);
+  }
+}
+
+CLI::Option* declare(CLI::App& app, const Option& option) {
+  if (*option.value == '\0')
+    return app.add_flag(option.names)->description(option.help)->disable_flag_override();
+  CLI::Option* declared = app.add_option(option.names)->description(option.help);
+  if (declared->get_positional())
+    return declared->type_name("");
+  return declared->option_text(option.value)->take_all()->allow_extra_args(option.takesSeveralWords);
+}
+
+} // namespace
+
+std::string parseOptions(const CommandSyntax& syntax, std::span<const std::string> arguments) {
+  CLI::App app(syntax.summary, syntax.name);
+  app.get_formatter()->column_width(kHelpColumn);
+  app.set_help_flag("-h,--help", "Show this help");
+  std::vector<std::pair<const Option*, const CLI::Option*>> declared;
+  for (const OptionGroup& group : syntax.groups)
+    for (const Option& option : group.options)
+      declared.emplace_back(&option, declare(app, option)->group(group.title));
+  try {
+    app.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::CallForHelp&) {
+    return app.help();
+  } catch (const CLI::ParseError& error) {
+    throw Error(Status::Usage, {}, error.what(), {{{}, "see '" + syntax.name + " --help'"}});
+  }
+  for (const auto& [option, parsed] : declared)
+    storeAll(*option, *parsed);
+  return {};
+}
+
+} // namespace ptoc::cli

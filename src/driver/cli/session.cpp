@@ -1,0 +1,145 @@
+// Reads what a request names, and writes what a command made.
+#include "driver/cli/session.h"
+
+#include "ptoc/support/npy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ostream>
+#include <utility>
+
+namespace ptoc::cli {
+namespace {
+
+constexpr double kMillisecondsPerSecond = 1e3;
+
+/// Runs `read`, and blames its errors on the file `path`.
+template <class Read>
+auto inFile(const std::string& path, Read read) {
+  try {
+    return read();
+  } catch (Error& error) {
+    for (Diagnostic& diagnostic : error.diagnostics)
+      diagnostic.file = path;
+    throw;
+  }
+}
+
+} // namespace
+
+Session::Session(Request parsed, const Streams& streams, Console& console)
+    : request(std::move(parsed)), streams(streams), console(console) {
+  checkOutputPaths();
+  for (const std::string& path : outputPaths())
+    fillsStandardOutput_ |= isStandardOutput(path);
+  if (!request.target.empty())
+    request.compile.target = readTarget();
+  request.compile.onIr = [&console](std::string_view pass, std::string_view ir) {
+    console.say(fmt::format("// IR after {}\n{}\n", pass, ir));
+  };
+  // Trials compile on several threads, and are logged as wholes.
+  if ((request.verbose || request.timePasses) && request.command != Command::Tune)
+    request.compile.onTime = [this](std::string_view stage, double seconds) { noteTime(stage, seconds); };
+}
+
+std::vector<std::string> Session::outputPaths() const {
+  std::vector<std::string> paths{request.reportFile, request.traceFile, request.htmlFile};
+  if (request.command != Command::Run && request.command != Command::Check)
+    paths.push_back(request.output);
+  for (const auto& [tensor, path] : request.outputFiles)
+    paths.push_back(path);
+  std::erase(paths, "");
+  return paths;
+}
+
+void Session::checkOutputPaths() const {
+  const std::vector<std::string> paths = outputPaths();
+  for (size_t i = 0; i < paths.size(); ++i) {
+    // A packed table can be read again, so it may take the place of its input.
+    if (request.command != Command::Pack && !request.file.empty() && wouldReplace(paths[i], request.file))
+      misuse(fmt::format("the output '{}' would replace the input", paths[i]));
+    for (size_t j = 0; j < i; ++j)
+      if (wouldReplace(paths[i], paths[j]))
+        misuse(fmt::format("two outputs go to '{}'", paths[i]));
+    requireWritable(paths[i]);
+  }
+}
+
+void Session::print(std::string_view text) {
+  console.clearProgress();
+  (fillsStandardOutput_ ? streams.err : streams.out) << text << std::flush;
+}
+
+Target Session::readTarget() {
+  const std::string& name = request.target;
+  if (std::optional<Target> builtin = builtinTarget(name))
+    return *builtin;
+  if (name.find_first_of("./") == std::string::npos && name != "-" && !peekAtFile(name))
+    reject({},
+           fmt::format("there is no target '{}'; give a4e, a JSON file or the vendor's target string", name));
+  const std::string json = readFile(name, limits::kTargetFileBytes, streams.in);
+  return inFile(name, [&] { return parseTarget(json); });
+}
+
+const Source& Session::readSource() {
+  const Source& source = console.addSource({readFile(request.file, limits::kTextFileBytes, streams.in),
+                                            request.file == "-" ? "<stdin>" : request.file});
+  console.log(fmt::format("read {}: {} bytes", source.name, source.text.size()));
+  return source;
+}
+
+Inputs Session::readInputs(const Signature& signature) {
+  Inputs inputs = request.inputs;
+  for (const auto& entry : request.inputFiles) {
+    const std::string& path = entry.second;
+    // A name that the kernel lacks gets an empty array, which the run then refuses by name.
+    Array& array = inputs.arrays[entry.first];
+    for (const TensorParam& tensor : signature.tensors)
+      if (tensor.name == entry.first) {
+        const std::string bytes = readFile(path, limits::kArrayFileBytes, streams.in);
+        array = inFile(path, [&] { return parseNpy(bytes, tensor.dtype); });
+        console.log(fmt::format("read {}: {} elements for {}", path, array.size(), tensor.name));
+      }
+  }
+  return inputs;
+}
+
+void Session::noteTime(std::string_view stage, double seconds) {
+  console.log(fmt::format("{}: {:.3f} ms", stage, seconds * kMillisecondsPerSecond));
+  const auto known =
+      std::find_if(times_.begin(), times_.end(), [&](const auto& time) { return time.first == stage; });
+  if (known == times_.end())
+    times_.emplace_back(stage, seconds);
+  else
+    known->second += seconds;
+}
+
+std::string Session::timeTable() const {
+  double total = 0;
+  for (const auto& [stage, seconds] : times_)
+    total += seconds;
+  const auto row = [&](std::string_view stage, double seconds) {
+    return fmt::format("{:20}{:10.3f} ms{:7.1f}%\n", stage, seconds * kMillisecondsPerSecond,
+                       total > 0 ? 100 * seconds / total : 0);
+  };
+  std::string table;
+  for (const auto& [stage, seconds] : times_)
+    table += row(stage, seconds);
+  return table + row("total", total);
+}
+
+void Session::finish() {
+  console.clearProgress();
+  if (request.timePasses)
+    console.say(timeTable());
+  if (!fillsStandardOutput_)
+    write("-", std::exchange(summary_, {}));
+  writeFiles(outputs_, streams);
+  console.say(summary_);
+  for (const OutputFile& file : outputs_)
+    if (!isStandardOutput(file.path))
+      console.log(fmt::format("wrote {}: {} bytes", file.path, file.contents.size()));
+}
+
+} // namespace ptoc::cli

@@ -1,0 +1,193 @@
+// Parses, runs the passes, proves the result and emits it.
+#include "driver/compilation.h"
+
+#include "ptoc/backend/backend.h"
+#include "ptoc/checker/checker.h"
+#include "ptoc/frontend/frontend.h"
+#include "ptoc/interp/interpreter.h"
+#include "ptoc/ir/printer.h"
+#include "ptoc/ir/verifier.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+
+namespace ptoc::driver {
+namespace {
+
+constexpr std::string_view kEveryPass = "all";
+
+void requirePass(std::string_view name) {
+  if (passes::findPass(name))
+    return;
+  std::string known;
+  for (const passes::Pass& pass : passes::allPasses())
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", pass.name);
+  misuse(fmt::format("there is no pass '{}'; the passes are {}", name, known));
+}
+
+void requireSensible(const CompileOptions& options) {
+  if (options.optLevel && (*options.optLevel < 0 || *options.optLevel > 2))
+    misuse(fmt::format("the optimisation level must be 0, 1 or 2, not {}", *options.optLevel));
+  const auto [rows, cols] = options.mesh.value_or(options.target.mesh);
+  if (rows < 1 || cols < 1 || int64_t{rows} * cols > Mesh::kMaxCores)
+    misuse(fmt::format("a mesh has 1 to {} cores, not {}x{}", Mesh::kMaxCores, rows, cols));
+  for (const std::string& name : options.printAfter)
+    if (name != kEveryPass)
+      requirePass(name);
+}
+
+void requireSensible(const Goal& goal) {
+  if ((goal.passes || !goal.stopAfter.empty()) && goal.emit != Emit::Ir && goal.emit != Emit::Json)
+    misuse(fmt::format("'{}' needs every pass; to stop early, emit 'ir' or 'json'", nameOf(goal.emit)));
+  if (!goal.stopAfter.empty())
+    requirePass(goal.stopAfter);
+  for (const std::string& name : goal.passes.value_or(std::vector<std::string>{}))
+    requirePass(name);
+}
+
+bool hasPassed(const ir::Module& module, std::string_view pass) {
+  const passes::Pass* last = passes::findPass(module.settings.after);
+  return last && last >= passes::findPass(pass);
+}
+
+} // namespace
+
+Compilation::Compilation(const Source& source, const CompileOptions& options, const tilelib::Library& library,
+                         Diagnostics& diagnostics)
+    : source_(source), options_(options), library_(library), diagnostics_(diagnostics),
+      target_(options.target) {
+  requireSensible(options);
+  if (std::ssize(source.text) > limits::kTextFileBytes)
+    reject({}, fmt::format("the source passes the limit of {} bytes", limits::kTextFileBytes));
+}
+
+template <class Work>
+auto Compilation::timed(std::string_view stage, Work work) const {
+  const auto start = std::chrono::steady_clock::now();
+  auto result = work();
+  if (options_.onTime)
+    options_.onTime(stage, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  return result;
+}
+
+ir::Module Compilation::parse() const {
+  ir::Module module = timed("parse", [&] {
+    return frontend::parse(source_.text, {.fileName = source_.name,
+                                          .mesh = options_.mesh,
+                                          .defaultMesh = options_.target.mesh,
+                                          .kernel = options_.kernel,
+                                          .defines = options_.defines});
+  });
+  ir::Settings& settings = module.settings;
+  settings.optLevel = options_.optLevel.value_or(settings.optLevel);
+  settings.vendorSync |= options_.vendorSync;
+  settings.spillBytes = std::max(settings.spillBytes, spillBytes_);
+  return module;
+}
+
+void Compilation::showIr(std::string_view pass, const ir::Module& module) const {
+  const auto names = [&](const std::string& name) { return name == pass || name == kEveryPass; };
+  if (options_.onIr && std::any_of(options_.printAfter.begin(), options_.printAfter.end(), names))
+    options_.onIr(pass, ir::print(module));
+}
+
+ir::Module Compilation::lower(const Goal& goal, const AfterPass& afterPass) {
+  ir::Module module = parse();
+  target_.mesh = module.mesh;
+  wasPlanned_ = hasPassed(module, "plan-memory");
+  const bool isResumed = !module.settings.after.empty();
+  if (options_.verify || isResumed || goal.passes)
+    if (Diagnostics faults = timed("verify", [&] { return ir::verify(module); }); !faults.empty())
+      throw Error(Status::Rejected, std::move(faults));
+
+  passes::PipelineOptions pipeline{
+      .stopAfter = goal.stopAfter, .verify = options_.verify, .onTime = options_.onTime};
+  if (afterPass || !options_.printAfter.empty())
+    pipeline.afterPass = [&](std::string_view pass, const ir::Module& current) {
+      showIr(pass, current);
+      if (afterPass)
+        afterPass(pass, current);
+    };
+  const passes::Context context{target_, &library_, options_.remarks ? &diagnostics_ : nullptr};
+  if (goal.passes)
+    passes::runPasses(module, context, *goal.passes, pipeline);
+  else
+    passes::runPipeline(module, context, pipeline);
+
+  // Printed IR may have been edited, so a fault in it is the input's.
+  if (options_.verify && hasPassed(module, "insert-sync"))
+    prove(module, isResumed ? Status::Rejected : Status::Internal);
+  return module;
+}
+
+void Compilation::prove(ir::Module& module, Status statusIfUnproven) {
+  Diagnostics findings = timed("check", [&] { return checker::check(module, target_); });
+  const auto isError = [](const Diagnostic& finding) { return finding.severity == Severity::Error; };
+  if (std::any_of(findings.begin(), findings.end(), isError))
+    throw Error(statusIfUnproven, std::move(findings));
+  diagnostics_.insert(diagnostics_.end(), findings.begin(), findings.end());
+}
+
+std::string Compilation::assemble() {
+  for (const size_t earlierDiagnostics = diagnostics_.size();; diagnostics_.resize(earlierDiagnostics)) {
+    ir::Module module = lower({});
+    backend::Output output = timed("back end", [&] { return backend::emitAssembly(module, target_); });
+    if (!output.assembly.empty())
+      return std::move(output.assembly);
+    if (wasPlanned_)
+      reject({}, fmt::format(
+                     "the addresses leave no room in rsram for {} bytes of spilled registers; resume from "
+                     "the IR before plan-memory",
+                     output.spillBytes));
+    if (output.spillBytes <= module.settings.spillBytes)
+      internalError("the planner did not leave the room for spilled registers that it was asked to");
+    spillBytes_ = output.spillBytes;
+  }
+}
+
+std::string Compilation::produce(const Goal& goal) {
+  requireSensible(goal);
+  switch (goal.emit) {
+  case Emit::Asm: return assemble();
+  case Emit::Ir: return ir::print(lower(goal));
+  case Emit::Json: return ir::printJson(lower(goal));
+  case Emit::Dot: break;
+  }
+  ir::Module module = lower(goal);
+  return passes::drawGraphs(module, target_);
+}
+
+sim::Program Compilation::build() {
+  std::string assembly = assemble();
+  try {
+    return timed("load", [&] { return sim::readAssembly(std::move(assembly)); });
+  } catch (const Error& error) {
+    const Diagnostic& cause = error.diagnostics.front();
+    internalError(
+        fmt::format("the simulator refuses line {} of the assembly: {}", cause.loc.line, cause.message));
+  }
+}
+
+Outputs outputsOf(const Signature& signature, std::vector<Array> tensors) {
+  Outputs outputs;
+  for (size_t i = 0; i < tensors.size(); ++i)
+    if (signature.tensors[i].intent != Intent::In)
+      outputs.emplace(signature.tensors[i].name, std::move(tensors[i]));
+  return outputs;
+}
+
+Run simulate(const sim::Program& program, const Launch& launch, const sim::Options& options) {
+  sim::Result result = sim::simulate(program, launch, options);
+  return {outputsOf(program.signature, std::move(result.tensors)), std::move(result.report)};
+}
+
+Outputs interpret(ir::Module& module, const Launch& launch, const sim::Options& options) {
+  interp::Options interpreter{.maxSteps = options.maxSteps};
+  if (options.print)
+    interpreter.print = [&](int core, std::string_view text) { options.print(core, std::string(text)); };
+  return outputsOf(module.signature, interp::interpret(module, launch, interpreter));
+}
+
+} // namespace ptoc::driver

@@ -1,0 +1,89 @@
+// Times every combination of some consts, on all host cores.
+#include "driver/guard.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <mutex>
+
+namespace ptoc {
+namespace {
+
+std::vector<Trial> combinationsOf(const std::vector<Sweep>& sweeps) {
+  std::vector<Trial> trials(1);
+  for (auto sweep = sweeps.begin(); sweep != sweeps.end(); ++sweep) {
+    if (sweep->values.empty())
+      misuse(fmt::format("the sweep of '{}' has no values", sweep->name));
+    if (std::any_of(sweeps.begin(), sweep, [&](const Sweep& other) { return other.name == sweep->name; }))
+      misuse(fmt::format("'{}' is swept twice", sweep->name));
+    if (std::ssize(sweep->values) > limits::kTuneTrials / std::ssize(trials))
+      reject({}, fmt::format("the sweeps pass the limit of {} combinations", limits::kTuneTrials));
+    std::vector<Trial> extended;
+    for (const Trial& trial : trials)
+      for (const std::string& value : sweep->values)
+        extended.emplace_back(trial).defines.emplace_back(sweep->name, value);
+    trials = std::move(extended);
+  }
+  return trials;
+}
+
+/// A swept const takes the place of a fixed one of the same name.
+CompileOptions optionsFor(const Trial& trial, CompileOptions options) {
+  for (const Define& swept : trial.defines) {
+    std::erase_if(options.defines, [&](const Define& fixed) { return fixed.first == swept.first; });
+    options.defines.push_back(swept);
+  }
+  return options;
+}
+
+/// Calls `work` once for each index below `count`.
+void inParallel(size_t count, int threads, const std::function<void(size_t)>& work) {
+  const size_t wanted = threads > 0 ? threads : std::thread::hardware_concurrency();
+  std::atomic<size_t> next = 0;
+  const auto drain = [&] {
+    for (size_t index = next++; index < count; index = next++)
+      work(index);
+  };
+  std::vector<std::future<void>> helpers;
+  // A helper that gets no thread is deferred, and then finds nothing left to do.
+  while (helpers.size() + 1 < std::min(wanted, count))
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, drain));
+  drain();
+  for (std::future<void>& helper : helpers)
+    helper.get();
+}
+
+} // namespace
+
+Result<std::vector<Trial>> Compiler::tune(const Source& source, const Inputs& inputs,
+                                          const CompileOptions& options,
+                                          const TuneOptions& tuneOptions) const {
+  const auto measure = [&](const Trial& trial) -> Result<sim::Report> {
+    Result<sim::Program> program = build(source, optionsFor(trial, options));
+    if (!program)
+      return {program.status, std::move(program.diagnostics)};
+    Result<Run> timing = run(program.value, inputs, {.timingOnly = true, .maxSteps = tuneOptions.maxSteps});
+    return {timing.status, std::move(timing.diagnostics), std::move(timing.value.report)};
+  };
+  return driver::guarded(source.name, [&](driver::Diagnostics&) {
+    std::vector<Trial> trials = combinationsOf(tuneOptions.sweeps);
+    std::mutex reporting;
+    size_t done = 0;
+    inParallel(trials.size(), tuneOptions.threads, [&](size_t index) {
+      trials[index].outcome = measure(trials[index]);
+      const std::lock_guard lock(reporting);
+      if (tuneOptions.onTrial)
+        tuneOptions.onTrial(trials[index], ++done, trials.size());
+    });
+    const auto cycles = [](const Trial& trial) {
+      return trial.outcome ? trial.outcome.value.cycles : INT64_MAX;
+    };
+    std::stable_sort(trials.begin(), trials.end(),
+                     [&](const Trial& a, const Trial& b) { return cycles(a) < cycles(b); });
+    return trials;
+  });
+}
+
+} // namespace ptoc
