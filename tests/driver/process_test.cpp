@@ -1,0 +1,78 @@
+// What only a real process shows: determinism across address spaces, full disks, interrupts and devices.
+#include "driver/command.h"
+
+#include <doctest/doctest.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+
+namespace ptoc::testing {
+namespace {
+
+/// Runs `script` in `folder`, with `$PTOC` and `$EXAMPLES` set, and returns its exit status.
+int shell(const Folder& folder, const std::string& script) {
+  const std::string setting =
+      "PTOC='" PTOC_BINARY "' EXAMPLES='" PTOC_SOURCE_DIR "/examples'; cd '" + folder / "" + "'; ";
+  const int status = std::system((setting + "exec 2>/dev/null; " + script).c_str());
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+constexpr const char* kCompileGemm = R"("$PTOC" "$EXAMPLES/gemm.tile")";
+
+TEST_CASE("twenty fresh processes give the same assembly") {
+  const Folder folder;
+  for (const std::string name : {"gemm", "attention", "mlp"}) {
+    const std::string expected = runPtoc({example(name)}).out;
+    REQUIRE(contains(expected, "su.mma"));
+    for (int process = 0; process < 20; ++process) {
+      REQUIRE(shell(folder, R"("$PTOC" "$EXAMPLES/)" + name + R"(.tile" -o out.s)") == 0);
+      REQUIRE(readText(folder / "out.s") == expected);
+    }
+  }
+}
+
+TEST_CASE("a full disk leaves the old file") {
+  const Folder folder;
+  folder.write("out.s", "old");
+  CHECK(shell(folder, std::string("ulimit -f 1; ") + kCompileGemm + " -o out.s") == 1);
+  CHECK(readText(folder / "out.s") == "old");
+  CHECK(folder.listing() == "out.s ");
+  CHECK(shell(folder, kCompileGemm + std::string(" >/dev/full")) == 1);
+  CHECK(shell(folder, kCompileGemm + std::string(" -o /dev/full")) == 1);
+}
+
+TEST_CASE("an interrupt during the run leaves the old file") {
+  const Folder folder;
+  folder.write("spin.tile", "kernel @spin(out %Y: f32[8]) {\n%y = alloc f32[8]\nfill 0.0 -> %y\n"
+                            "for %i = 0 to 1000000000000 { add %y, 1.0 -> %y }\ncopy %y -> %Y\n}\n");
+  folder.write("y.npy", "old");
+  constexpr int kTimedOut = 124;
+  CHECK(shell(folder, R"(timeout -s INT 0.3 "$PTOC" run spin.tile --out Y=y.npy)") == kTimedOut);
+  CHECK(readText(folder / "y.npy") == "old");
+  CHECK(folder.listing() == "spin.tile y.npy ");
+}
+
+TEST_CASE("a signal between writing and renaming leaves the old file") {
+  const Folder folder;
+  folder.write("report.json", "old");
+  // The array is larger than a pipe, whose reader leaves once the report has been staged.
+  shell(folder, R"("$PTOC" run "$EXAMPLES/softplus.tile" --arg n=100000 --seed 1 --report report.json)"
+                " --out Y=- | head -c 1 >/dev/null");
+  CHECK(readText(folder / "report.json") == "old");
+  CHECK(folder.listing() == "report.json ");
+}
+
+TEST_CASE("devices and open descriptors are written in place") {
+  const Folder folder;
+  const std::string assembly = runPtoc({example("gemm")}).out;
+  for (const std::string redirection : {"/dev/stdout >>log", "/dev/fd/3 3>>log"}) {
+    folder.write("log", "before\n");
+    CHECK(shell(folder, kCompileGemm + (" -o " + redirection)) == 0);
+    CHECK(readText(folder / "log") == "before\n" + assembly);
+  }
+  CHECK(shell(folder, kCompileGemm + std::string(" -o /dev/null")) == 0);
+  CHECK(std::filesystem::is_character_file("/dev/null"));
+}
+
+} // namespace
+} // namespace ptoc::testing

@@ -1,0 +1,5 @@
+# These link only with clang; scripts/fuzz-parsers.sh builds and runs them.
+foreach parser, layer : {'csv': support_dep}
+  executable(parser + '_fuzzer', parser + '_fuzzer.cpp',
+    dependencies: layer, link_args: '-fsanitize=fuzzer', build_by_default: false)
+endforeach
