@@ -1,0 +1,30 @@
+# Shared by the scripts here. Source it; it moves to the project's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD_PACKAGES=(g++ meson ninja-build pkgconf libfmt-dev libspdlog-dev libcli11-dev nlohmann-json3-dev
+  libboost-dev libeigen3-dev doctest-dev)
+TEST_PACKAGES=(binutils-riscv64-linux-gnu python3-numpy chromium)
+CLANG_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
+
+# Installs those of the given Debian packages that are missing. Elsewhere it only names them.
+need_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian, so install the equivalents of these yourself: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Sets up a build folder with the given Meson options, unless it is set up already.
+configure() {
+  [[ -f $1/build.ninja ]] || meson setup "$@"
+}

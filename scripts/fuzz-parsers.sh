@@ -1,0 +1,44 @@
+#!/bin/bash
+# Runs the parsers' libFuzzer targets under ASan and UBSan, from seeds made of the examples.
+# usage: scripts/fuzz-parsers.sh [SECONDS_EACH [PARSER...]]
+source "$(dirname "$0")/common.sh"
+seconds=${1:-600}
+parsers=("${@:2}")
+((${#parsers[@]})) || parsers=(tile assembly npy csv target)
+work=build-fuzz
+
+make_seeds() {
+  mkdir -p $work/corpus/{tile,assembly,npy,csv,target}
+  local example name
+  for example in examples/*.tile; do
+    name=$(basename "$example" .tile)
+    cp "$example" $work/corpus/tile/
+    [[ $(grep -c '^kernel ' "$example") == 1 ]] || continue
+    build/ptoc "$example" --emit ir -o "$work/corpus/tile/$name.ir"
+    build/ptoc "$example" -o "$work/corpus/assembly/$name.s"
+  done
+  find tests/files -name '*.tile' -exec cp {} $work/corpus/tile/ \;
+  build/ptoc target -o $work/corpus/target/a4e.json
+  printf 'id,lower,upper,size\na,0,2,8\nb,1,3,4\nc,2,4,8\n' >$work/corpus/csv/plain.csv
+  printf '\xef\xbb\xbfSize;ID;Upper;Lower;Alignment\r\n3;"a;b";2;0;4\r\n;;\r\n5;c;3;1;2\r\n' >$work/corpus/csv/sheet.csv
+  /usr/bin/python3 -c "
+import numpy as np
+for i, dtype in enumerate(['<f4', '>f8', '<f2', '<i8', '>i4', 'i1', '?', 'V2']):
+    np.save(f'$work/corpus/npy/{i}.npy', np.zeros((2, 3), dtype, order='CF'[i % 2]))"
+}
+
+need_packages "${BUILD_PACKAGES[@]}" "${CLANG_PACKAGES[@]}" python3-numpy
+configure build
+ninja -C build ptoc
+CXX=clang++-19 configure $work -Doptimization=1 -Db_sanitize=address,undefined -Db_lundef=false \
+  -Dcpp_args="-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only"
+make_seeds
+
+status=0
+for parser in "${parsers[@]}"; do
+  ninja -C $work "tests/fuzz/parsers/${parser}_fuzzer"
+  "$work/tests/fuzz/parsers/${parser}_fuzzer" "$work/corpus/$parser" -max_total_time="$seconds" -timeout=60 \
+    -rss_limit_mb=4096 -artifact_prefix="$work/$parser-" 2>"$work/$parser.log" || status=1
+  echo "$parser: $(tail -n 1 "$work/$parser.log")"
+done
+exit $status
