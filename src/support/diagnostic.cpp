@@ -1,6 +1,5 @@
+// The exception that carries diagnostics.
 #include "ptoc/support/diagnostic.h"
-
-#include <fmt/core.h>
 
 namespace ptoc {
 
@@ -24,11 +23,6 @@ void misuse(std::string message) {
 
 void internalError(std::string message, SourceLoc loc) {
   throw Error(Status::Internal, loc, "internal error: " + std::move(message));
-}
-
-std::string render(const Diagnostic& diagnostic, std::string_view /*source*/, bool /*colour*/) {
-  return fmt::format("{}:{}:{}: {}\n", diagnostic.file, diagnostic.loc.line, diagnostic.loc.column,
-                     diagnostic.message);
 }
 
 } // namespace ptoc

@@ -23,6 +23,8 @@ support_lib = static_library('support',
     'print.cpp',
     'seed.cpp',
     'shard.cpp',
+    'source_text.cpp',
+    'suggest.cpp',
   ),
   link_whole: packing_lib, include_directories: includes, dependencies: [fmt])
 support_dep = declare_dependency(link_with: support_lib, include_directories: includes, dependencies: [fmt])

@@ -5,6 +5,9 @@
 
 namespace ptoc::ir {
 
+/// Of printed IR and of the JSON dump.
+inline constexpr int64_t kFormatVersion = 1;
+
 /// `.tile` text that parses back to the same module.
 std::string print(const Module& module);
 /// The JSON dump that docs/ir.md describes.

@@ -14,6 +14,10 @@ inline constexpr int kNesting = 1000;
 inline constexpr int kExpressionDepth = 1000;
 /// Statements after inlining.
 inline constexpr int64_t kStatements = 2'000'000;
+/// Operators and operands, as written and after inlining.
+inline constexpr int64_t kOperators = 25'000'000;
+/// The items of one list: parameters, operands, subscripts or attributes.
+inline constexpr uint64_t kListItems = 10'000;
 /// Any size of a tensor's axis, and the bytes of any one tile or tensor.
 inline constexpr int64_t kSize = int64_t{1} << 40;
 /// The host memory that one run's tensors may take, replicas included.

@@ -1,0 +1,122 @@
+// Scopes, blame for values that differ between cores, and run-time checks.
+#include "frontend/context.h"
+
+#include "ptoc/support/limits.h"
+#include "ptoc/support/suggest.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::frontend {
+
+using namespace ir;
+
+const Binding* Scopes::find(Symbol name) const {
+  return latest_[name] > frameStart ? &bindings_[latest_[name] - 1] : nullptr;
+}
+
+void Scopes::bind(Name name, const Value& value) {
+  bindings_.push_back({name, value, latest_[name.symbol]});
+  latest_[name.symbol] = bindings_.size();
+}
+
+void Scopes::forget(size_t count) {
+  for (; bindings_.size() > count; bindings_.pop_back())
+    latest_[bindings_.back().name.symbol] = bindings_.back().hidden;
+}
+
+Context::Context(File& file, std::string_view source, Module& module, ErrorLog& errors)
+    : file(file), module(module), exprs(module.exprs), errors(errors), printed(file.header), builder(module),
+      facts(exprs, module.mesh), source_(source) {}
+
+std::string_view Context::spelling(SourceLoc loc) {
+  if (!lines_)
+    lines_.emplace(source_);
+  return lines_->spelling(loc);
+}
+
+void Context::spend(size_t operators, SourceLoc loc) {
+  operators_ += static_cast<int64_t>(operators);
+  if (operators_ > limits::kOperators)
+    errors.addFatal(loc, fmt::format("the kernel has more than {} operators and operands once its calls and "
+                                     "`let`s are substituted",
+                                     limits::kOperators));
+}
+
+void Context::define(Name name, const Value& value) {
+  if (const Binding* old = scopes.find(name.symbol); old && old->name.loc.line != 0)
+    reject(name.loc, fmt::format("`%{}` is already defined, and a name may not hide another", text(name)),
+           {{old->name.loc, "the first definition is here"}});
+  scopes.bind(name, value);
+}
+
+const Binding& Context::lookUp(const Node& use) {
+  if (const Binding* binding = scopes.find(use.symbol())) {
+    if (std::holds_alternative<Poison>(binding->value))
+      throw AlreadyReported{};
+    return *binding;
+  }
+  const std::string_view name = text(use.symbol());
+  std::vector<std::string_view> names;
+  for (const Binding& binding : scopes.visible())
+    names.push_back(text(binding.name));
+  const std::string hint = constants[use.symbol()].loc.line != 0
+                               ? fmt::format("; the const is written `{}`", name)
+                               : didYouMean(name, names, "%");
+  const SourceLoc loc{use.loc.line, use.loc.column, static_cast<uint32_t>(name.size() + 1)};
+  // One error is enough for this name. The binding has no line, so a later definition may replace it.
+  scopes.bind({use.symbol(), {}}, Poison{});
+  reject(loc, fmt::format("`%{}` is not defined here{}", name, hint));
+}
+
+Causes Context::blame(Varies varies, SourceLoc use, SourceLoc definition, Causes inner) {
+  const auto causeIf = [&](Direction group, const Cause* deeper) -> const Cause* {
+    if (isUniform(varies, group))
+      return nullptr;
+    const Cause cause{use, definition, deeper && deeper->origin ? deeper->origin : deeper};
+    return file.arena.copy(std::span(&cause, 1)).data();
+  };
+  return {causeIf(Direction::Vertical, inner.byRow), causeIf(Direction::Horizontal, inner.byColumn)};
+}
+
+std::vector<Note> Context::callNotes() const {
+  constexpr size_t kMostNotes = 8;
+  std::vector<Note> notes;
+  for (size_t i = calls.size(); i-- > 0;)
+    if (i == 0 || notes.size() + 1 < kMostNotes)
+      notes.push_back({calls[i]->word.loc, fmt::format("in this call of `@{}`", text(calls[i]->word))});
+  return notes;
+}
+
+void Context::recover(Name result, std::span<const Diagnostic> diagnostics) {
+  for (Diagnostic diagnostic : diagnostics) {
+    for (Note& note : callNotes())
+      diagnostic.notes.push_back(std::move(note));
+    errors.add(std::move(diagnostic));
+  }
+  if (result && !scopes.find(result.symbol))
+    scopes.bind(result, Poison{});
+  skipped = {};
+  // Failing is slow, and by now only echoes of the same errors are left to find.
+  constexpr int kMostFailures = 2000;
+  if (++failures_ > kMostFailures)
+    throw GiveUp{};
+}
+
+ExprId Context::stillToCheck(ExprId condition) {
+  if (printed)
+    return exprs.is(condition, 0) && control.certain && !skipped ? condition : ExprId{};
+  ExprId open = facts.unproven(condition);
+  if (skipped)
+    open = exprs.logicalOr(skipped, open);
+  return exprs.is(open, 1) ? ExprId{} : open;
+}
+
+void Context::enforce(ExprId condition, Decided decided, SourceLoc loc, std::string message) {
+  if (exprs.is(condition, 0) && (decided == Decided::AtCompileTime || control.certain))
+    reject(loc, std::move(message));
+  module[builder.emit(OpKind::Assert, {condition}, {}, {module.makeText(AttrKey::Message, message)})].loc =
+      loc;
+  facts.assume(condition);
+}
+
+} // namespace ptoc::frontend

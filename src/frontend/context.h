@@ -1,0 +1,124 @@
+// The state shared by the parts that turn a kernel's syntax tree into IR.
+#pragma once
+
+#include "frontend/errors.h"
+#include "frontend/facts.h"
+#include "frontend/values.h"
+#include "ptoc/ir/builder.h"
+#include "ptoc/support/source_text.h"
+
+namespace ptoc::frontend {
+
+struct Binding {
+  Name name;
+  Value value;
+  /// The place of the binding that had this name before, counting from 1.
+  uint32_t hidden = 0;
+};
+
+/// The `%names` that are visible. A func sees none of its caller's.
+class Scopes {
+public:
+  /// Null if there is none.
+  const Binding* find(Symbol name) const;
+  void bind(Name name, const Value& value);
+  std::span<const Binding> visible() const { return std::span(bindings_).subspan(frameStart); }
+  size_t count() const { return bindings_.size(); }
+  /// Keeps only the first `count` bindings.
+  void forget(size_t count);
+
+  size_t frameStart = 0;
+
+private:
+  std::vector<Binding> bindings_;
+  SideTable<std::string_view, uint32_t> latest_;
+};
+
+struct Constant {
+  /// No line if there is no such const.
+  SourceLoc loc;
+  /// Nothing until it has been evaluated.
+  std::optional<Value> value;
+  /// What was wrong with it. Only a use reports that.
+  std::vector<Diagnostic> errors;
+};
+
+/// What decides whether the current statement runs.
+struct Control {
+  ir::Varies varies = ir::Varies::Never;
+  Causes causes;
+  bool certain = true;
+};
+
+/// Whether a failed check is written with compile-time values alone, and so is an error wherever it stands.
+enum class Decided : bool { AtRunTime, AtCompileTime };
+
+class Context {
+public:
+  Context(File& file, std::string_view source, ir::Module& module, ErrorLog& errors);
+
+  File& file;
+  ir::Module& module;
+  ir::Exprs& exprs;
+  ErrorLog& errors;
+  /// Printed IR is taken as it stands: nothing is folded away, clamped or checked at run time.
+  const bool printed;
+  ir::Builder builder;
+  Scopes scopes;
+  SideTable<std::string_view, Constant> constants;
+  Facts facts;
+  Control control;
+  /// Inside the right side of `&&` or `||`, the condition under which it is not evaluated.
+  ir::ExprId skipped;
+  /// The calls being inlined, outermost first.
+  std::vector<const Stmt*> calls;
+
+  std::string_view text(Symbol symbol) const { return file.symbols[symbol]; }
+  std::string_view text(Name name) const { return text(name.symbol); }
+  /// The source text at `loc`, for a message.
+  std::string_view spelling(SourceLoc loc);
+  /// Counts operators toward their limit.
+  void spend(size_t operators, SourceLoc loc);
+
+  /// Throws if the name is visible already.
+  void define(Name name, const Value& value);
+  const Binding& lookUp(const Node& use);
+  /// Blames `use` for each way in which `varies` says that a value differs. `inner` has the deeper reasons.
+  Causes blame(ir::Varies varies, SourceLoc use, SourceLoc definition = {}, Causes inner = {});
+
+  /// Makes sure that `condition` holds from here on: by proof, by an error, or by an `assert`.
+  template <class MakeMessage>
+  void check(ir::ExprId condition, Decided decided, SourceLoc loc, MakeMessage makeMessage) {
+    if (const ir::ExprId open = stillToCheck(condition))
+      enforce(open, decided, loc, makeMessage());
+  }
+
+  /// Runs `work`. If that fails, logs the error and makes sure that uses of `result` add no more.
+  template <class Work>
+  bool attempt(Name result, Work work) {
+    try {
+      work();
+      return true;
+    } catch (const Error& error) {
+      if (error.status != Status::Rejected)
+        throw;
+      recover(result, error.diagnostics);
+    } catch (const AlreadyReported&) {
+      recover(result, {});
+    }
+    return false;
+  }
+  std::vector<Note> callNotes() const;
+
+private:
+  void recover(Name result, std::span<const Diagnostic> diagnostics);
+  ir::ExprId stillToCheck(ir::ExprId condition);
+  void enforce(ir::ExprId condition, Decided decided, SourceLoc loc, std::string message);
+
+  std::string_view source_;
+  std::optional<SourceText> lines_;
+  int64_t operators_ = 0;
+  int failures_ = 0;
+};
+
+} // namespace ptoc::frontend

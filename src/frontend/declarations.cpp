@@ -1,0 +1,215 @@
+// What stands outside the blocks: the header of printed IR, consts, and a kernel's parameters.
+#include "frontend/declarations.h"
+
+#include "frontend/attributes.h"
+#include "frontend/lexer.h"
+#include "frontend/places.h"
+#include "frontend/scalars.h"
+#include "ptoc/ir/printer.h"
+#include "ptoc/ir/typing.h"
+#include "ptoc/support/limits.h"
+#include "ptoc/support/number.h"
+#include "ptoc/support/suggest.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::frontend {
+
+using namespace ir;
+
+namespace {
+
+Mesh readMesh(Context& context, const Node& node) {
+  if (node.kind != Node::Kind::Pair)
+    reject(node.loc, "`mesh` must be `(rows, columns)`");
+  const auto side = [&](size_t which, int most) {
+    return static_cast<int>(
+        evaluateStatic(context, node.children[which], "this side of the mesh", {1, most}));
+  };
+  const int rows = side(0, Mesh::kMaxCores);
+  return {rows, side(1, Mesh::kMaxCores / rows)};
+}
+
+/// The value as typed after `-D NAME=`.
+Value evaluateDefine(Context& context, const Assignment& constant, std::string_view text) {
+  const bool isMask = text.starts_with("0x") || text.starts_with("0X") || text.starts_with("0b");
+  if (const std::optional<int64_t> integer = isMask ? readIntegerBits(text) : readInteger(text))
+    return Scalar{context.exprs.integer(*integer), true};
+  if (isWord(text))
+    return evaluate(context, {.kind = Node::Kind::Word,
+                              .loc = constant.name.loc,
+                              .value = context.file.symbols.intern(text).index});
+  const std::optional<double> real = readFloat(text);
+  if (!real || text.find_first_not_of("+-0123456789") == std::string_view::npos)
+    throw Error(Status::Usage, {},
+                fmt::format("-D {}={}: the value must be a word, or a number that fits in 64 bits",
+                            context.text(constant.name), text));
+  return Scalar{context.exprs.real(*real), true};
+}
+
+void declareConstants(Context& context) {
+  constexpr auto kReserved = std::to_array<std::string_view>({"true", "false", "inf", "mod", "new", "_"});
+  for (const Assignment& constant : context.file.consts) {
+    const std::string_view name = context.text(constant.name);
+    SourceLoc& loc = context.constants[constant.name.symbol].loc;
+    if (name.find('.') != std::string_view::npos || std::count(kReserved.begin(), kReserved.end(), name) != 0)
+      reject(constant.name.loc, fmt::format("a const cannot be called `{}`", name));
+    if (loc.line != 0)
+      reject(constant.name.loc, fmt::format("the const `{}` is already defined", name),
+             {{loc, "the first definition is here"}});
+    loc = constant.name.loc;
+  }
+}
+
+void checkDefinesExist(Context& context, const Options& options) {
+  for (const auto& [name, value] : options.defines) {
+    if (context.constants[context.file.symbols.intern(name)].loc.line != 0)
+      continue;
+    std::vector<std::string_view> names;
+    for (const Assignment& constant : context.file.consts)
+      names.push_back(context.text(constant.name));
+    reject({}, fmt::format("-D {0}: the file has no const `{0}`{1}", name, didYouMean(name, names)));
+  }
+}
+
+Value evaluateConstant(Context& context, const Assignment& constant, const Options& options) {
+  const auto define = std::find_if(options.defines.rbegin(), options.defines.rend(), [&](const auto& other) {
+    return other.first == context.text(constant.name);
+  });
+  const Value value = define == options.defines.rend() ? evaluate(context, constant.value)
+                                                       : evaluateDefine(context, constant, define->second);
+  if (const auto* scalar = std::get_if<Scalar>(&value); scalar && !scalar->isStatic)
+    reject(constant.value.loc, "a const must be a compile-time value");
+  return value;
+}
+
+bool namesSize(const Routine& kernel, Symbol name) {
+  return std::any_of(kernel.params.begin(), kernel.params.end(), [&](const Param& param) {
+    return std::any_of(param.sizes.begin(), param.sizes.end(), [&](const Node& size) {
+      return size.kind == Node::Kind::Local && size.symbol() == name;
+    });
+  });
+}
+
+void defineScalar(Context& context, Name name, ScalarParam::Kind kind) {
+  const VarId var = context.module.addScalarParam({std::string(context.text(name)), kind});
+  context.define(name, Scalar{context.exprs.read(var)});
+}
+
+void defineScalarParam(Context& context, const Routine& kernel, const Param& param) {
+  const auto kind = static_cast<ScalarParam::Kind>(
+      chooseWord(context, {.kind = Node::Kind::Word, .loc = param.type.loc, .value = param.type.symbol.index},
+                 std::span(kNames<ScalarParam::Kind>).first(2), "scalar type"));
+  if (kind != ScalarParam::Kind::Int || !namesSize(kernel, param.name.symbol))
+    defineScalar(context, param.name, kind);
+}
+
+Dim evaluateDim(Context& context, const Node& node) {
+  constexpr std::string_view kWhat = "a tensor's size";
+  if (node.kind == Node::Kind::Local && !context.scopes.find(node.symbol()))
+    defineScalar(context, {node.symbol(), node.loc}, ScalarParam::Kind::Size);
+  const Scalar size = evaluateInteger(context, node, kWhat);
+  if (size.isStatic)
+    return {evaluateStatic(context, node, kWhat, {0, limits::kSize}), ""};
+  const VarId var = context.exprs[size.id].var;
+  const int param = var ? context.exprs[var].param : -1;
+  if (param < 0 || context.module.signature.scalars[param].kind != ScalarParam::Kind::Size)
+    reject(node.loc, "a tensor's size must be a compile-time value or a `%name` alone");
+  return {0, std::string(context.exprs[var].name)};
+}
+
+Placement evaluatePlacement(Context& context, const Param& param) {
+  const auto axisOf = [&](const Node& node) {
+    if (node.kind == Node::Kind::Word && context.text(node.symbol()) == "_" && param.placement.size() == 2)
+      return -1;
+    const int64_t axis = evaluateStatic(context, node, "an axis");
+    if (axis < 0 || axis >= std::ssize(param.sizes))
+      reject(node.loc, fmt::format("there is no axis {}: `%{}` has rank {}", axis, context.text(param.name),
+                                   param.sizes.size()));
+    return static_cast<int>(axis);
+  };
+  if (param.placement.empty())
+    return {};
+  const Placement placement{axisOf(param.placement.front()), axisOf(param.placement.back())};
+  if (placement.isLine() && param.placement.size() == 2)
+    reject(param.placement[1].loc,
+           fmt::format("`shard` needs two different axes; `line({})` splits one over all cores",
+                       placement.rowAxis));
+  return placement;
+}
+
+void defineTensor(Context& context, const Param& param) {
+  TensorParam tensor{std::string(context.text(param.name)), *param.intent};
+  if (param.sizes.empty() || param.sizes.size() > kMaxTensorRank)
+    reject(param.name.loc, fmt::format("a tensor has 1 to {} axes, but `%{}` has {}", kMaxTensorRank,
+                                       tensor.name, param.sizes.size()));
+  Sizes fixed;
+  for (const Node& size : param.sizes)
+    fixed.push_back(tensor.dims.emplace_back(evaluateDim(context, size)).value);
+  tensor.dtype = evaluateDtype(context, param.type);
+  tensor.placement = evaluatePlacement(context, param);
+  if (!fitsSizeLimit(tensor.dtype, fixed))
+    reject(param.name.loc, fmt::format("`%{}` has more than {} bytes", tensor.name, limits::kSize));
+  context.define(param.name, placeOfTensor(context, context.module.addTensorParam(tensor, param.name.loc)));
+}
+
+} // namespace
+
+Mesh readHeader(Context& context, const Stmt& header) {
+  constexpr auto kKeys = std::to_array<std::string_view>(
+      {"version", "mesh", "source", "opt", "after", "vendor_sync", "squeeze", "thrifty", "spill_bytes"});
+  const WrittenAttributes written(context, header.attributes, "module", kKeys);
+  if (!written["version"] || !written["mesh"])
+    reject(header.loc, "`module` needs the attributes `version` and `mesh`");
+  const auto read = [&]<class Field>(std::string_view key, Field& field, int64_t most) {
+    if (written[key])
+      field = static_cast<Field>(evaluateStatic(context, *written[key], fmt::format("`{}`", key), {0, most}));
+  };
+  if (const int64_t version = evaluateStatic(context, *written["version"], "`version`");
+      version != kFormatVersion)
+    reject(written["version"]->loc,
+           fmt::format("this IR has format version {}, but ptoc reads version {}", version, kFormatVersion));
+
+  Settings& settings = context.module.settings;
+  read("opt", settings.optLevel, 2);
+  read("vendor_sync", settings.vendorSync, 1);
+  read("squeeze", settings.squeeze, INT16_MAX);
+  read("thrifty", settings.thrifty, 1);
+  read("spill_bytes", settings.spillBytes, limits::kSize);
+  if (written["after"])
+    settings.after = evaluateText(context, *written["after"]);
+  if (written["source"])
+    context.module.sourceName = evaluateText(context, *written["source"]);
+  return readMesh(context, *written["mesh"]);
+}
+
+void defineConstants(Context& context, const Options& options) {
+  declareConstants(context);
+  checkDefinesExist(context, options);
+  for (const Assignment& constant : context.file.consts) {
+    Value value;
+    std::vector<Diagnostic> errors;
+    try {
+      value = evaluateConstant(context, constant, options);
+    } catch (const Error& error) {
+      if (error.status != Status::Rejected)
+        throw;
+      errors = error.diagnostics;
+    }
+    context.constants[constant.name.symbol] = {constant.name.loc, value, std::move(errors)};
+    context.scopes.forget(0);
+    context.skipped = {};
+  }
+}
+
+void defineParameters(Context& context, const Routine& kernel) {
+  context.module.signature.kernel = context.text(kernel.name);
+  for (const bool tensors : {false, true})
+    for (const Param& param : kernel.params)
+      if (param.intent.has_value() == tensors)
+        context.attempt(param.name, [&] {
+          tensors ? defineTensor(context, param) : defineScalarParam(context, kernel, param);
+        });
+}
+
+} // namespace ptoc::frontend

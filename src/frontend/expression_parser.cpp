@@ -1,0 +1,267 @@
+// The half of the parser that reads tokens, names and expressions.
+#include "frontend/expression_parser.h"
+
+#include "ptoc/support/limits.h"
+#include "ptoc/support/number.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::frontend {
+namespace {
+
+using Kind = Token::Kind;
+
+struct Operator {
+  /// Higher binds tighter; 0 for a token that is no operator.
+  int precedence = 0;
+  Node::Kind kind = Node::Kind::Or;
+};
+
+Operator operatorOf(const Token& token) {
+  switch (token.kind) {
+  case Kind::OrOr: return {1, Node::Kind::Or};
+  case Kind::AndAnd: return {2, Node::Kind::And};
+  case Kind::Equal: return {3, Node::Kind::Eq};
+  case Kind::NotEqual: return {3, Node::Kind::Ne};
+  case Kind::Less: return {3, Node::Kind::Lt};
+  case Kind::LessEqual: return {3, Node::Kind::Le};
+  case Kind::Greater: return {3, Node::Kind::Gt};
+  case Kind::GreaterEqual: return {3, Node::Kind::Ge};
+  case Kind::Plus: return {4, Node::Kind::Add};
+  case Kind::Minus: return {4, Node::Kind::Sub};
+  case Kind::Star: return {5, Node::Kind::Mul};
+  case Kind::Slash: return {5, Node::Kind::Div};
+  case Kind::Word: return {token.text == "mod" ? 5 : 0, Node::Kind::Mod};
+  default: return {};
+  }
+}
+
+struct Bracket {
+  Kind closer;
+  std::string_view opening, afterItem;
+};
+
+Bracket bracketOf(Kind opener) {
+  if (opener == Kind::LeftParen)
+    return {Kind::RightParen, "`(`", "`,` or `)`"};
+  return opener == Kind::LeftBracket ? Bracket{Kind::RightBracket, "`[`", "`,` or `]`"}
+                                     : Bracket{Kind::RightBrace, "`{`", "`,` or `}`"};
+}
+
+/// Whether a line that ends in this token is plainly unfinished.
+bool leadsOn(const Token& token) {
+  return token.kind == Kind::Comma || token.kind == Kind::LeftParen || token.kind == Kind::LeftBracket ||
+         token.kind == Kind::LeftBrace || operatorOf(token).precedence > 0;
+}
+
+std::string quoted(const Token& token) {
+  constexpr size_t kLongest = 40;
+  return token.kind == Kind::String ? "a string"
+                                    : fmt::format("`{}{}`", token.text.substr(0, kLongest),
+                                                  token.text.size() > kLongest ? "..." : "");
+}
+
+} // namespace
+
+ExpressionParser::ExpressionParser(std::string_view text, File& file, ErrorLog& errors)
+    : file_(file), errors_(errors), lexer_(text) {
+  token_ = lexer_.next();
+}
+
+Token ExpressionParser::take() {
+  previous_ = token_;
+  token_ = lexer_.next();
+  return previous_;
+}
+
+Token ExpressionParser::expect(Kind kind, std::string_view what) {
+  if (!at(kind))
+    unexpected(what);
+  return take();
+}
+
+void ExpressionParser::unexpected(std::string_view what, std::string_view hint) {
+  if (atLineBreak() || token_.kind == Kind::End)
+    reject({previous_.loc.line, previous_.loc.column + previous_.loc.length, 1},
+           fmt::format("expected {} before the end of the {}", what, atLineBreak() ? "line" : "file"));
+  if (token_.kind == Kind::Invalid)
+    reject(token_.loc, explainInvalid(token_));
+  reject(token_.loc, fmt::format("expected {}, not {}{}", what, quoted(token_), hint));
+}
+
+void ExpressionParser::skipStatement() {
+  auto attributes = std::count(closers_.begin(), closers_.end(), Kind::RightBrace);
+  for (int blocks = 0; token_.kind != Kind::End; take()) {
+    const bool closes = token_.kind == Kind::RightBrace;
+    if (blocks == 0 &&
+        (closes ? attributes == 0 || token_.startsLine : token_.startsLine && !leadsOn(previous_)))
+      break;
+    if (closes && blocks == 0)
+      --attributes;
+    else
+      blocks += token_.kind == Kind::LeftBrace ? 1 : closes ? -1 : 0;
+  }
+  closers_.clear();
+  items_.clear();
+  depth_ = 0;
+}
+
+Token ExpressionParser::open(Kind opener) {
+  const Token opening = expect(opener, bracketOf(opener).opening);
+  closers_.push_back(bracketOf(opener).closer);
+  return opening;
+}
+
+void ExpressionParser::close(const Token& opening) {
+  const Bracket bracket = bracketOf(opening.kind);
+  if (token_.startsLine && token_.kind != bracket.closer)
+    reject({previous_.loc.line, previous_.loc.column + previous_.loc.length, 1},
+           fmt::format("expected {}", bracket.afterItem),
+           {{opening.loc, fmt::format("this {} is not closed", bracket.opening)}});
+  expect(bracket.closer, bracket.afterItem);
+  closers_.pop_back();
+}
+
+void ExpressionParser::checkListLength(size_t count) {
+  if (count >= limits::kListItems)
+    errors_.addFatal(token_.loc, fmt::format("a list may have at most {} items", limits::kListItems));
+}
+
+void ExpressionParser::checkDepth(int depth, SourceLoc loc) {
+  if (depth > file_.allowed(limits::kExpressionDepth))
+    errors_.addFatal(loc, fmt::format("this expression is nested more than {} deep",
+                                      file_.allowed(limits::kExpressionDepth)));
+}
+
+Name ExpressionParser::name(Kind kind, std::string_view what) {
+  const Token token = expect(kind, what);
+  if (kind != Kind::Word && !file_.header && token.text.find('.') != std::string_view::npos)
+    reject(token.loc, "a name may hold a `.` only in printed IR");
+  return {file_.symbols.intern(token.text.substr(kind == Kind::Word ? 0 : 1)), token.loc};
+}
+
+std::span<const Node> ExpressionParser::keep(std::initializer_list<Node> nodes) {
+  return file_.arena.copy(std::span(nodes.begin(), nodes.size()));
+}
+
+Node ExpressionParser::make(Node::Kind kind, SourceLoc start, std::span<const Node> children, int64_t value) {
+  if (previous_.loc.line == start.line)
+    start.length = previous_.loc.column + previous_.loc.length - start.column;
+  int depth = 0;
+  for (const Node& child : children)
+    depth = std::max(depth, child.depth + 1);
+  checkDepth(depth, start);
+  if (++nodeCount_ > limits::kOperators)
+    errors_.addFatal(start,
+                     fmt::format("the file has more than {} operators and operands", limits::kOperators));
+  return {kind, static_cast<uint16_t>(depth), start, value, children};
+}
+
+Node ExpressionParser::expression() {
+  return binary(1);
+}
+
+std::span<const Node> ExpressionParser::expressions() {
+  size_t count = 0;
+  do {
+    checkListLength(count++);
+    items_.push_back(expression());
+  } while (accept(Kind::Comma));
+  return keepLast(items_, count);
+}
+
+std::span<const Node> ExpressionParser::bracketedExpressions(Kind opener) {
+  return keepLast(items_, bracketed(opener, [&] { items_.push_back(expression()); }));
+}
+
+Node ExpressionParser::binary(int loosest) {
+  const SourceLoc start = token_.loc;
+  checkDepth(depth_++, start);
+  Node left = unary();
+  for (Operator next = operatorOf(token_); next.precedence >= loosest && !atLineBreak();
+       next = operatorOf(token_)) {
+    take();
+    const Node right = binary(next.precedence + 1);
+    left = make(next.kind, start, keep({left, right}));
+  }
+  --depth_;
+  return left;
+}
+
+Node ExpressionParser::unary() {
+  if (!at(Kind::Minus) && !at(Kind::Bang))
+    return primary();
+  constexpr int kTightest = 6;
+  const Token sign = take();
+  const Node operand = sign.kind == Kind::Minus && at(Kind::Number) ? number(true) : binary(kTightest);
+  return make(sign.kind == Kind::Minus ? Node::Kind::Neg : Node::Kind::Not, sign.loc, keep({operand}));
+}
+
+Node ExpressionParser::primary() {
+  const SourceLoc start = token_.loc;
+  if (at(Kind::Local) || at(Kind::Word))
+    return named();
+  if (at(Kind::Number))
+    return number(false);
+  if (at(Kind::String))
+    return string();
+  if (at(Kind::LeftBracket))
+    return make(Node::Kind::List, start, bracketedExpressions(Kind::LeftBracket));
+  if (!at(Kind::LeftParen))
+    unexpected("an expression");
+  const std::span<const Node> inside = bracketedExpressions(Kind::LeftParen);
+  if (inside.empty() || inside.size() > 2)
+    reject(start, "parentheses hold one expression, or a core's row and column");
+  return inside.size() == 1 ? inside[0] : make(Node::Kind::Pair, start, inside);
+}
+
+Node ExpressionParser::named() {
+  const bool local = at(Kind::Local);
+  const Name head = name(token_.kind, "a name");
+  if (!local && at(Kind::LeftParen))
+    return make(Node::Kind::Call, head.loc, bracketedExpressions(Kind::LeftParen), head.symbol.index);
+  if (!local || !at(Kind::LeftBracket))
+    return make(local ? Node::Kind::Local : Node::Kind::Word, head.loc, {}, head.symbol.index);
+  const size_t count = bracketed(Kind::LeftBracket, [&] { items_.push_back(subscript()); });
+  if (count == 0)
+    reject(previous_.loc, "expected a subscript, not `]`");
+  return make(Node::Kind::Subscript, head.loc, keepLast(items_, count), head.symbol.index);
+}
+
+Node ExpressionParser::subscript() {
+  const SourceLoc start = token_.loc;
+  if (accept(Kind::Colon))
+    return make(Node::Kind::All, start);
+  if (accept("new"))
+    return make(Node::Kind::New, start);
+  const Node first = expression();
+  if (!at(Kind::Colon) && !at(Kind::PlusColon))
+    return first;
+  const Node::Kind kind = take().kind == Kind::Colon ? Node::Kind::Range : Node::Kind::Span;
+  const Node second = expression();
+  return make(kind, start, keep({first, second}));
+}
+
+Node ExpressionParser::number(bool negated) {
+  const Token token = take();
+  if (const std::optional<int64_t> bits = readIntegerBits(token.text)) {
+    // A mask may use all 64 bits.
+    const bool decimal = token.text.find_first_of("xXb") == std::string_view::npos;
+    if (*bits >= 0 || !decimal || (negated && *bits == INT64_MIN))
+      return make(Node::Kind::Integer, token.loc, {}, *bits);
+  }
+  if (token.text.find_first_not_of("0123456789") == std::string_view::npos)
+    reject(token.loc, fmt::format("{} does not fit in 64 bits", quoted(token)));
+  const std::optional<double> real = readFloat(token.text);
+  if (!real)
+    reject(token.loc, fmt::format("{} is not a number that fits in 64 bits", quoted(token)));
+  return make(Node::Kind::Float, token.loc, {}, std::bit_cast<int64_t>(*real));
+}
+
+Node ExpressionParser::string() {
+  const Token token = expect(Kind::String, "a string");
+  return make(Node::Kind::String, token.loc, {},
+              file_.symbols.intern(file_.arena.copy(unescape(token))).index);
+}
+
+} // namespace ptoc::frontend

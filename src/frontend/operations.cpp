@@ -1,0 +1,292 @@
+// Turns a statement of the op table into an op: its operands, its defaults and any new tile.
+#include "frontend/operations.h"
+
+#include "frontend/attributes.h"
+#include "frontend/places.h"
+#include "frontend/scalars.h"
+#include "ptoc/ir/typing.h"
+#include "ptoc/ir/uniformity.h"
+#include "ptoc/support/suggest.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::frontend {
+
+using namespace ir;
+
+namespace {
+
+OpKind findOp(const Context& context, const Stmt& stmt) {
+  const std::string_view name = context.text(stmt.word);
+  const std::optional<OpKind> kind = opNamed(stmt.word.symbol);
+  if (!kind) {
+    std::vector<std::string_view> names{"view", "call"};
+    for (const OpInfo& op : kOps)
+      if (op.level != Level::Lowered || context.printed)
+        names.push_back(op.name);
+    reject(stmt.loc, fmt::format("unknown op `{}`{}", name, didYouMean(name, names)));
+  }
+  if (info(*kind).level == Level::Lowered && !context.printed)
+    reject(stmt.loc, fmt::format("`{}` is allowed only in printed IR", name));
+  if (stmt.result && info(*kind).effect == Effect::NoDest)
+    reject(stmt.loc, fmt::format("`{}` has no result", name));
+  return *kind;
+}
+
+class Operation {
+public:
+  Operation(Context& context, const Stmt& stmt)
+      : context_(context), module_(context.module), exprs_(context.exprs), stmt_(stmt),
+        kind_(findOp(context, stmt)), described_(info(kind_)) {}
+
+  Place emit() {
+    readInputs();
+    readDestination();
+    attributes_ = readOpAttributes(context_, stmt_, kind_);
+    labelPrint();
+    completeAttributes();
+    checkTypes();
+    checkCast();
+    if (stmt_.result)
+      makeDestination();
+    if (!context_.printed) {
+      checkUniformity();
+      normalise();
+    }
+    context_.builder.emit(kind_, inputs_, dest().ref, attributes_.attrs);
+    return dest();
+  }
+
+private:
+  Place& dest() { return places_[kDestination]; }
+  const Node& nodeOf(int operand) const {
+    return operand == kDestination ? *stmt_.dest : stmt_.operands[operand];
+  }
+  Op asOp() { return {kind_, stmt_.loc, inputs_, dest().ref, attributes_.attrs}; }
+  bool hasLabel() const {
+    return kind_ == OpKind::Print && stmt_.operands.size() == 2 &&
+           stmt_.operands[1].kind == Node::Kind::String;
+  }
+
+  void readInputs() {
+    const size_t count = stmt_.operands.size() - (hasLabel() ? 1 : 0);
+    if (const size_t wanted = described_.inputs; count != wanted)
+      reject(count > wanted ? stmt_.operands[wanted].loc : stmt_.loc,
+             fmt::format("`{}` takes {}, not {}", described_.name, countOf(wanted, "operand"), count));
+    for (const Node& node : stmt_.operands.first(count)) {
+      const Value value = evaluateArgument(context_, node);
+      if (const auto* scalar = std::get_if<Scalar>(&value)) {
+        inputs_.push_back(scalar->id);
+      } else {
+        places_[inputs_.size()] = asBox(context_, node, value);
+        inputs_.push_back(places_[inputs_.size()].ref);
+      }
+    }
+  }
+
+  void readDestination() {
+    const bool writes = described_.effect != Effect::NoDest;
+    if (stmt_.dest && !writes)
+      reject(stmt_.dest->loc, fmt::format("`{}` has no destination", described_.name));
+    const bool needsExisting = kind_ == OpKind::Fill || kind_ == OpKind::Iota || kind_ == OpKind::Mcast ||
+                               described_.opClass == OpClass::Collective;
+    if (!stmt_.dest && needsExisting)
+      reject(stmt_.loc,
+             fmt::format("`{0}` needs an existing tile to write: `{0} ... -> %tile`", described_.name));
+    if (!stmt_.dest && writes && !stmt_.result)
+      reject(stmt_.loc,
+             fmt::format("`{0}` needs a place for its result: `%new = {0} ...` or `{0} ... -> %tile`",
+                         described_.name));
+    if (stmt_.dest)
+      dest() = evaluatePlace(context_, *stmt_.dest);
+  }
+
+  void labelPrint() {
+    if (hasLabel())
+      attributes_.set(module_.makeText(AttrKey::Message, context_.text(stmt_.operands[1].symbol())));
+    else if (kind_ == OpKind::Print && !context_.printed)
+      attributes_.set(module_.makeText(AttrKey::Message, context_.spelling(stmt_.operands[0].loc)));
+  }
+
+  void setDefault(AttrKey key, int64_t value) {
+    if (!attributes_.find(key))
+      attributes_.set(module_.makeAttr(key, value));
+  }
+
+  /// Fills in the defaults that depend on the op, and counts axes from the front.
+  void completeAttributes() {
+    for (const AttrKey key : {AttrKey::Op, AttrKey::From, AttrKey::To})
+      if ((described_.attrs >> static_cast<unsigned>(key) & 1U) != 0 && !attributes_.find(key))
+        reject(stmt_.loc, fmt::format("`{}` needs the attribute `{}`", described_.name, info(key).name));
+    const bool acrossGroupOnly = kind_ == OpKind::AllReduce && inputs_[0].ref &&
+                                 module_.shapeOf(inputs_[0].ref) == module_.shapeOf(dest().ref);
+    if ((described_.attrs & attr::kDim) != 0 && !acrossGroupOnly)
+      setDefault(AttrKey::Dim, -1);
+    if (kind_ == OpKind::ReduceScatter)
+      setDefault(AttrKey::Axis, 0);
+    if (kind_ == OpKind::Reduce || kind_ == OpKind::AllReduce)
+      setDefault(AttrKey::Clear, 1);
+    if (kind_ == OpKind::Mma && stmt_.result)
+      attributes_.set(module_.makeAttr(AttrKey::Clear, 1));
+    if (kind_ == OpKind::Reduce && stmt_.result && !exprs_.is(attributes_.find(AttrKey::Clear)->value, 1))
+      reject(locate(context_, stmt_, AttrKey::Clear),
+             "a new tile has nothing to combine with, so `clear` must be true");
+
+    const int64_t rank = std::ssize(places_[kind_ == OpKind::Iota ? kDestination : 0].axes);
+    for (const AttrKey key : {AttrKey::Dim, AttrKey::Axis})
+      if (Attr* axis = attributes_.find(key); axis && exprs_[axis->value].range.within(-rank, -1))
+        axis->value = exprs_.add(axis->value, rank);
+  }
+
+  [[noreturn]] void report(TypeError error) {
+    const SourceLoc loc = error.attr          ? locate(context_, stmt_, *error.attr)
+                          : error.operand < 0 ? stmt_.loc
+                                              : nodeOf(error.operand).loc;
+    std::vector<Note> notes;
+    for (const int operand : {error.operand, error.other})
+      for (Note& note : operand < 0 ? std::vector<Note>() : whereDefined(context_, nodeOf(operand)))
+        if (notes.empty() || notes[0].loc != note.loc)
+          notes.push_back(std::move(note));
+    reject(loc, std::move(error.message), std::move(notes));
+  }
+
+  void checkTypes() {
+    const Dialect dialect = context_.printed ? Dialect::Printed : Dialect::Source;
+    if (std::optional<TypeError> error = ir::checkTypes(module_, asOp(), dialect))
+      report(std::move(*error));
+  }
+
+  void checkCast() {
+    if (kind_ == OpKind::Cast && stmt_.result && !attributes_.castTo)
+      reject(stmt_.loc, "`cast` to a new tile needs the attribute `to`");
+    if (attributes_.castTo && stmt_.dest && attributes_.castTo != module_.dtypeOf(dest().ref))
+      report({fmt::format("`to` is {}, but the destination is {}", nameOf(*attributes_.castTo),
+                          describeType(module_, dest().ref)),
+              kDestination});
+  }
+
+  void makeDestination() {
+    const std::optional<Result> result = inferResult(module_, asOp());
+    if (!result)
+      reject(stmt_.loc,
+             fmt::format("`{}` of scalars alone gives no shape for a new tile; write to an existing one, "
+                         "or use `let`",
+                         described_.name));
+    const bool fromTensor = inputs_[0].ref && module_[inputs_[0].ref.buffer].isTensor();
+    InlineVector<Axis, kMaxAxes> axes;
+    for (const auto [input, index] : result->axes) {
+      Axis axis = input < 0 ? fixedAxis(context_, 1) : places_[input].axes[index];
+      const std::optional<int64_t> length = exprs_.constant(axis.length);
+      if (fromTensor && !length)
+        report(
+            {fmt::format("`copy` from a tensor to a new tile needs compile-time lengths, not {}; `alloc` a "
+                         "tile and copy to a slice of it",
+                         describeType(module_, inputs_[0].ref)),
+             0});
+      axis.room = fromTensor ? *length : std::max(axis.room, length.value_or(0));
+      axes.push_back(axis);
+    }
+    const Buffer tile{.name = context_.text(stmt_.result),
+                      .dtype = attributes_.castTo.value_or(result->dtype),
+                      .loc = stmt_.result.loc};
+    dest() = newTile(context_, tile, axes);
+  }
+
+  void checkUniformity() {
+    const std::optional<Divergence> divergence = findDivergence(module_, asOp(), context_.control.varies);
+    if (!divergence)
+      return;
+    const std::array parts{context_.control.causes, dest().causes, attributes_.senderCauses};
+    const Causes causes = parts[static_cast<size_t>(divergence->part)];
+    const Cause& cause = *(divergence->varies == Varies::BetweenRows ? causes.byRow : causes.byColumn);
+    const std::string_view name = context_.spelling(cause.use);
+    std::string culprit = fmt::format("`{}`", name);
+    std::vector<Note> notes{{cause.use, fmt::format("`{}` is used here", name)}};
+    if (cause.definition.line != 0)
+      notes.push_back({cause.definition, fmt::format("`{}` is defined here", name)});
+    if (cause.origin) {
+      const std::string_view origin = context_.spelling(cause.origin->use);
+      culprit += fmt::format(" (from `{}`)", origin);
+      notes.push_back({cause.origin->use, fmt::format("the difference comes from `{}`", origin)});
+    }
+    reject(stmt_.loc, explain(asOp(), *divergence, culprit), std::move(notes));
+  }
+
+  /// Brings the rarer forms to the ones that passes expect.
+  void normalise() {
+    if (described_.opClass == OpClass::Elementwise) {
+      for (int input = 0; input < std::ssize(inputs_); ++input)
+        if (inputs_[input].ref)
+          alignWithDestination(input);
+      replaceScalarForms();
+    }
+    if ((kind_ == OpKind::Broadcast || kind_ == OpKind::Put) &&
+        module_.shapeOf(inputs_[0].ref) != module_.shapeOf(dest().ref)) {
+      inputs_[0] = module_.squeeze(inputs_[0].ref);
+      dest().ref = module_.squeeze(dest().ref);
+    }
+    if (Attr* mask = attributes_.find(AttrKey::Mask)) {
+      const Mesh line{1, module_.mesh.groupSize(module_.wordAttr<Direction>(asOp(), AttrKey::Dir))};
+      *mask = module_.makeAttr(AttrKey::Mask, exprs_[mask->value].value & line.allCores());
+    }
+    if (Attr* pad = attributes_.find(AttrKey::Pad); pad && !module_[inputs_[0].ref.buffer].isTensor())
+      attributes_.attrs.erase(pad - attributes_.attrs.begin());
+  }
+
+  void alignWithDestination(int input) {
+    const std::span<const Axis> own = places_[input].axes;
+    const std::span<const Axis> wanted = dest().axes;
+    for (size_t back = 1; back <= own.size(); ++back) {
+      if (back > wanted.size())
+        inputs_[input] = module_.index(inputs_[input].ref, 0, exprs_.integer(0));
+      else if (const Axis& axis = own[own.size() - back];
+               !axis.isStatic && axis.length != wanted[wanted.size() - back].length)
+        report({fmt::format(
+                    "`{}` cannot stretch axis {} of this operand: a run-time length never stretches, even "
+                    "where it is 1",
+                    described_.name, own.size() - back),
+                input});
+    }
+  }
+
+  /// An op takes the dtype of its scalars from its tiles, so where those cannot tell, a scalar becomes a
+  /// tile.
+  void replaceScalarForms() {
+    if (inputs_[0].ref)
+      return;
+    const auto isFloatInput = [&](size_t input) { return exprs_.isFloat(inputs_[input].scalar); };
+    if (kind_ == OpKind::Select)
+      spread(exprs_.ne(inputs_[0].scalar, exprs_.integer(0)), DType::Bool);
+    else if (kind_ == OpKind::Cast && (!isFloatInput(0) || isFloat(module_.dtypeOf(dest().ref))))
+      kind_ = OpKind::Fill;
+    else if (kind_ == OpKind::Cast)
+      spread(inputs_[0].scalar, DType::F32);
+    else if (isComparison(kind_) && !inputs_[1].ref)
+      spread(inputs_[0].scalar, isFloatInput(0) || isFloatInput(1) ? DType::F32 : DType::I32);
+  }
+
+  void spread(ExprId first, DType dtype) {
+    const Ref tile = context_.builder.alloc("scalar", dtype, {1});
+    context_.builder.emit(OpKind::Fill, {first}, tile);
+    inputs_[0] = module_.squeeze(tile);
+  }
+
+  Context& context_;
+  Module& module_;
+  Exprs& exprs_;
+  const Stmt& stmt_;
+  OpKind kind_;
+  const OpInfo& described_;
+  InlineVector<Operand, kDestination> inputs_;
+  /// Of the inputs that are no scalars, then of the destination.
+  std::array<Place, kDestination + 1> places_;
+  OpAttributes attributes_;
+};
+
+} // namespace
+
+Place emitOperation(Context& context, const Stmt& stmt) {
+  return Operation(context, stmt).emit();
+}
+
+} // namespace ptoc::frontend

@@ -1,0 +1,287 @@
+// Tiles, tensors and views: making them, slicing them and measuring them.
+#include "frontend/places.h"
+
+#include "frontend/scalars.h"
+#include "ptoc/ir/printer.h"
+#include "ptoc/ir/typing.h"
+#include "ptoc/support/limits.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::frontend {
+
+using namespace ir;
+
+namespace {
+
+using Kind = Node::Kind;
+using Axes = InlineVector<Axis, kMaxAxes>;
+
+/// Leaves passes room to add axes of their own.
+constexpr size_t kMaxSourceSubscripts = 10;
+
+std::span<const Axis> keep(Context& context, const Axes& axes) {
+  return context.file.arena.copy(std::span(axes.begin(), axes.size()));
+}
+
+std::string axisCount(size_t count) {
+  return fmt::format("{} {}", count, count == 1 ? "axis" : "axes");
+}
+
+/// Applies the subscripts of one reference to the place that it names.
+class Slicer {
+public:
+  Slicer(Context& context, const Node& node, const Place& base)
+      : context_(context), exprs_(context.exprs), node_(node), base_(base), causes_(base.causes) {}
+
+  Place slice() {
+    for (const Node& subscript : node_.children) {
+      if (subscript.kind == Kind::New) {
+        add({Sub::Kind::New, exprs_.integer(0), exprs_.integer(1)}, fixedAxis(context_, 1));
+        continue;
+      }
+      if (axis_ == base_.axes.size())
+        tooMany(subscript);
+      if (subscript.kind == Kind::All)
+        takeAll(subscript.loc);
+      else if (subscript.kind == Kind::Range || subscript.kind == Kind::Span)
+        takeRange(subscript);
+      else
+        takeIndex(subscript);
+      ++axis_;
+    }
+    for (; axis_ < base_.axes.size(); ++axis_)
+      takeAll(node_.loc);
+    keepDroppedAxes();
+    checkSize();
+    return {{base_.ref.buffer, context_.module.keep(subs_)}, keep(context_, axes_), causes_};
+  }
+
+private:
+  std::string_view name() const { return context_.text(node_.symbol()); }
+
+  [[noreturn]] void tooMany(const Node& subscript) const {
+    reject(subscript.loc,
+           fmt::format("too many subscripts: `%{}` has {}", name(), axisCount(base_.axes.size())),
+           whereDefined(context_, node_));
+  }
+
+  void add(const Sub& sub, std::optional<Axis> axis = {}) {
+    if (const size_t most = context_.printed ? kMaxAxes : kMaxSourceSubscripts; subs_.size() == most)
+      reject(node_.loc,
+             fmt::format("a reference may have at most {} subscripts, those of its view included", most));
+    subs_.push_back(sub);
+    if (axis)
+      axes_.push_back(*axis);
+  }
+
+  /// The base's own indices stay as they are.
+  void keepDroppedAxes() {
+    while (next_ < base_.ref.subs.size() && base_.ref.subs[next_].kind == Sub::Kind::Index)
+      add(base_.ref.subs[next_++]);
+  }
+
+  const Sub& nextSub() {
+    keepDroppedAxes();
+    return base_.ref.subs[next_++];
+  }
+
+  Scalar position(const Node& node) {
+    const Scalar scalar = evaluateInteger(context_, node, "a subscript");
+    causes_ = causes_ | scalar.causes;
+    return scalar;
+  }
+
+  void takeAll(SourceLoc loc) {
+    Axis axis = base_.axes[axis_];
+    if (!axis.bound && !axis.isStatic)
+      reject(loc,
+             fmt::format("axis {} of `%{}` has a run-time size, so it needs a subscript other than `:`",
+                         axis_, name()),
+             whereDefined(context_, node_));
+    axis.bound = axis.length;
+    axis.hasStaticBound = axis.isStatic;
+    add(nextSub(), axis);
+  }
+
+  void takeIndex(const Node& subscript) {
+    const Scalar index = position(subscript);
+    checkInside(index, {exprs_.integer(1), true}, subscript);
+    if (const Sub& sub = nextSub(); sub.kind != Sub::Kind::New)
+      add({Sub::Kind::Index, exprs_.add(sub.start, index.id), exprs_.integer(1)});
+  }
+
+  void takeRange(const Node& subscript) {
+    const Scalar start = position(subscript.children[0]);
+    Scalar length = position(subscript.children[1]);
+    if (length.wrapped)
+      reject(subscript.loc, "this length overflows 64 bits");
+    if (subscript.kind == Kind::Range) {
+      length.id = exprs_.sub(length.id, start.id);
+      length.isStatic = length.isStatic == start.isStatic && exprs_.constant(length.id);
+    }
+    if (!context_.printed)
+      length.id = exprs_.max(length.id, exprs_.integer(0));
+    checkInside(start, length, subscript);
+
+    const int64_t room = length.isStatic ? exprs_[length.id].value : base_.axes[axis_].room;
+    const Axis axis{length.id, length.id, room, length.isStatic, length.isStatic};
+    const Sub& sub = nextSub();
+    if (sub.kind == Sub::Kind::New && !exprs_.is(length.id, 1))
+      reject(subscript.loc, "a slice of an axis that `new` added must have length 1");
+    add(sub.kind == Sub::Kind::New ? sub : Sub{Sub::Kind::Range, exprs_.add(sub.start, start.id), length.id},
+        axis);
+  }
+
+  void checkInside(const Scalar& start, const Scalar& length, const Node& subscript) {
+    const Axis& axis = base_.axes[axis_];
+    if (!axis.bound)
+      return;
+    const Range starts = exprs_[start.id].range;
+    const Range lengths = exprs_[length.id].range;
+    const Range bounds = exprs_[axis.bound].range;
+    if (starts.lo >= 0 && __int128{starts.hi} + lengths.hi <= bounds.lo)
+      return;
+
+    const ExprId zero = exprs_.integer(0);
+    const bool neverFits = lengths.lo > bounds.hi;
+    // Adding the length to the start could overflow.
+    const ExprId fits = neverFits                ? zero
+                        : exprs_.is(start.id, 0) ? exprs_.le(length.id, axis.bound)
+                                                 : exprs_.le(start.id, exprs_.sub(axis.bound, length.id));
+    ExprId inside = context_.facts.unproven(exprs_.logicalAnd(exprs_.le(zero, start.id), fits));
+    if (!exprs_.is(start.id, 0))
+      inside = exprs_.logicalOr(inside, exprs_.le(length.id, zero));
+    const bool isStatic = axis.hasStaticBound && length.isStatic && (start.isStatic || neverFits);
+    context_.check(inside, Decided{isStatic}, subscript.loc, [&] {
+      const Module& module = context_.module;
+      const std::string what =
+          subscript.kind == Kind::Range || subscript.kind == Kind::Span
+              ? fmt::format("slice {} +: {}", describe(module, start.id), describe(module, length.id))
+              : "index " + describe(module, start.id);
+      return fmt::format("{} is out of bounds for axis {} of `%{}`, which has length {}", what, axis_, name(),
+                         describe(module, axis.bound));
+    });
+  }
+
+  void checkSize() const {
+    Sizes fixed;
+    for (const Axis& axis : axes_)
+      fixed.push_back(exprs_.constant(axis.length).value_or(1));
+    if (!fitsSizeLimit(context_.module.dtypeOf(base_.ref), fixed))
+      reject(node_.loc, fmt::format("this slice has more than {} bytes", limits::kSize));
+  }
+
+  Context& context_;
+  Exprs& exprs_;
+  const Node& node_;
+  const Place& base_;
+  Causes causes_;
+  InlineVector<Sub, kMaxAxes> subs_;
+  Axes axes_;
+  /// The next axis of the base's shape, and the next of its subscripts.
+  size_t axis_ = 0;
+  size_t next_ = 0;
+};
+
+Place asPlace(Context& context, const Node& node, const Value& value) {
+  if (!std::holds_alternative<Place>(value))
+    reject(node.loc, fmt::format("expected a tile or a tensor, not {}", describeKind(context, value)),
+           whereDefined(context, node));
+  return std::get<Place>(value);
+}
+
+} // namespace
+
+Axis fixedAxis(Context& context, int64_t length) {
+  const ExprId id = context.exprs.integer(length);
+  return {id, id, length};
+}
+
+Place placeOfTensor(Context& context, BufferId tensor) {
+  const Ref whole = context.module.whole(tensor);
+  Axes axes;
+  for (const Sub& sub : whole.subs) {
+    const std::optional<int64_t> length = context.exprs.constant(sub.length);
+    axes.push_back({sub.length, {}, length.value_or(0), length.has_value()});
+  }
+  return {whole, keep(context, axes), {}};
+}
+
+Place newTile(Context& context, Buffer tile, std::span<const Axis> axes) {
+  if (const size_t most = context.printed ? kMaxAxes : kMaxTileRank; axes.empty() || axes.size() > most)
+    reject(tile.loc,
+           fmt::format("a tile has 1 to {} axes, but `%{}` would have {}", most, tile.name, axes.size()));
+  Sizes shape;
+  InlineVector<Sub, kMaxAxes> subs;
+  Axes own;
+  for (const Axis& axis : axes) {
+    shape.push_back(std::max<int64_t>(axis.room, 1));
+    subs.push_back({Sub::Kind::Range, context.exprs.integer(0), axis.length});
+    own.push_back({axis.length, context.exprs.integer(axis.room), axis.room, axis.isStatic});
+  }
+  if (!fitsSizeLimit(tile.dtype, shape))
+    reject(tile.loc, fmt::format("`%{}` has more than {} bytes", tile.name, limits::kSize));
+  Module& module = context.module;
+  tile.name = module.keepName(tile.name);
+  tile.shape = module.keep(shape);
+  const BufferId id = module.buffers.add(tile);
+  context.builder.declare(id);
+  return {{id, module.keep(subs)}, keep(context, own), {}};
+}
+
+Place asBox(Context& context, const Node& node, const Value& value) {
+  const Place place = asPlace(context, node, value);
+  return place.isTensor() ? Slicer(context, node, place).slice() : place;
+}
+
+Place evaluatePlace(Context& context, const Node& node) {
+  if (node.kind != Kind::Subscript)
+    return asBox(context, node, evaluateArgument(context, node));
+  const Place base = asPlace(context, node, context.lookUp(node).value);
+  // On the heap, because subscripts nest as deep as expressions do.
+  return std::make_unique<Slicer>(context, node, base)->slice();
+}
+
+void checkInsideShard(Context& context, const Place& element, SourceLoc loc) {
+  Module& module = context.module;
+  Exprs& exprs = context.exprs;
+  int axis = 0;
+  for (const Sub& sub : element.ref.subs) {
+    const ExprId extent = module.extent(element.ref.buffer, axis);
+    const ExprId inside =
+        exprs.logicalAnd(exprs.le(exprs.integer(0), sub.start), exprs.lt(sub.start, extent));
+    context.check(inside, Decided::AtRunTime, loc, [&] {
+      return fmt::format("index {} is out of bounds for axis {} of this core's shard of `%{}`{}",
+                         describe(module, sub.start), axis, module[element.ref.buffer].name,
+                         exprs.constant(extent) ? ", which has length " + describe(module, extent) : "");
+    });
+    ++axis;
+  }
+}
+
+Scalar measure(Context& context, const Node& call, std::string_view function) {
+  const Node& subject = call.children[0];
+  const Place place = asPlace(context, subject, evaluateArgument(context, subject));
+  if (!place.isTensor() && function == "origin")
+    reject(subject.loc, "`origin` takes a whole tensor", whereDefined(context, subject));
+  const int64_t written = evaluateStatic(context, call.children[1], "an axis");
+  const int64_t rank = std::ssize(place.axes);
+  if (written < -rank || written >= rank)
+    reject(call.children[1].loc, fmt::format("there is no axis {}: `{}` has {}", written,
+                                             context.spelling(subject.loc), axisCount(rank)));
+  const auto axis = static_cast<int>(written < 0 ? written + rank : written);
+
+  Module& module = context.module;
+  Scalar result{place.axes[axis].length, place.axes[axis].isStatic};
+  if (const BufferId tensor = place.ref.buffer; place.isTensor()) {
+    result.id = function == "dim"      ? module[tensor].dims[axis]
+                : function == "extent" ? module.extent(tensor, axis)
+                                       : module.origin(tensor, axis);
+    result.isStatic = context.exprs.constant(result.id).has_value();
+  }
+  result.causes = context.blame(context.exprs[result.id].varies, call.loc);
+  return result;
+}
+
+} // namespace ptoc::frontend

@@ -1,0 +1,28 @@
+// Tiles, tensors and views: making them, slicing them and measuring them.
+#pragma once
+
+#include "frontend/context.h"
+
+namespace ptoc::frontend {
+
+inline constexpr size_t kMaxTileRank = 4;
+inline constexpr size_t kMaxTensorRank = 6;
+
+Place placeOfTensor(Context& context, ir::BufferId tensor);
+
+/// Emits the `alloc` of `tile`, whose shape is the rooms of `axes`, and returns its valid part.
+Place newTile(Context& context, ir::Buffer tile, std::span<const Axis> axes);
+Axis fixedAxis(Context& context, int64_t length);
+
+/// A `%name`, with or without subscripts, as a box: missing subscripts are `:`.
+Place evaluatePlace(Context& context, const Node& node);
+/// The same for a value that `node` has given already.
+Place asBox(Context& context, const Node& node, const Value& value);
+
+/// Checks that the one element of a tensor is in this core's shard.
+void checkInsideShard(Context& context, const Place& element, SourceLoc loc);
+
+/// `dim`, `extent` or `origin`.
+Scalar measure(Context& context, const Node& call, std::string_view function);
+
+} // namespace ptoc::frontend

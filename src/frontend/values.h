@@ -1,0 +1,72 @@
+// What a name or an expression stands for while a kernel is turned into IR.
+#pragma once
+
+#include "frontend/ast.h"
+#include "ptoc/ir/module.h"
+
+#include <variant>
+
+namespace ptoc::frontend {
+
+/// A name or a built-in, as written, whose value may differ between cores.
+struct Cause {
+  SourceLoc use;
+  SourceLoc definition;
+  /// Where the difference starts, if not here.
+  const Cause* origin = nullptr;
+};
+
+/// Why something may differ between rows, and between columns.
+struct Causes {
+  const Cause* byRow = nullptr;
+  const Cause* byColumn = nullptr;
+
+  Causes operator|(Causes other) const {
+    return {byRow ? byRow : other.byRow, byColumn ? byColumn : other.byColumn};
+  }
+};
+
+struct Scalar {
+  ir::ExprId id;
+  /// A compile-time value by the language's rule. `id` may be a constant without it: the variable of a loop
+  /// with one trip is.
+  bool isStatic = false;
+  /// Compile-time arithmetic overflowed on the way here, so this must not become a size.
+  bool wrapped = false;
+  Causes causes;
+  /// Set if it is the id of the core with this row and column.
+  ir::ExprId row, column;
+};
+
+/// Such as `bf16` or `horizontal`.
+struct Word {
+  Symbol symbol;
+};
+
+/// One axis of a place's shape.
+struct Axis {
+  ir::ExprId length;
+  /// Subscripts must stay below this. A tensor's axis has none.
+  ir::ExprId bound;
+  /// What a new tile made from this axis sets aside.
+  int64_t room = 0;
+  bool isStatic = true;
+  bool hasStaticBound = true;
+};
+
+/// A tile, a tensor or a view.
+struct Place {
+  ir::Ref ref;
+  std::span<const Axis> axes;
+  Causes causes;
+
+  /// Whether it is a tensor itself, not a view of one.
+  bool isTensor() const { return !axes.empty() && !axes[0].bound; }
+};
+
+/// Stands for a definition that had an error.
+struct Poison {};
+
+using Value = std::variant<Poison, Scalar, Word, Place>;
+
+} // namespace ptoc::frontend

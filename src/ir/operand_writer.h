@@ -1,0 +1,49 @@
+// Scalars and references as text.
+#pragma once
+
+#include "ir/names.h"
+
+namespace ptoc::ir {
+
+/// An expression with more nodes than this is printed once, as a `let`, and cut short in a message.
+inline constexpr uint32_t kLargestInlineTree = 24;
+
+class OperandWriter {
+public:
+  /// Without `names`, the hints stand in for them.
+  OperandWriter(const Module& module, const Names* names) : module_(module), names_(names) {}
+
+  std::string text;
+  /// The name that stands for each large expression.
+  SideTable<Expr, std::string_view> lets;
+
+  void write(std::string_view piece) { text += piece; }
+  void write(int64_t number);
+  void write(ExprId id) { write(id, Binding::Or); }
+  void write(VarId var);
+  void write(BufferId buffer);
+  void write(Ref ref);
+  template <class... Pieces>
+  void operator()(const Pieces&... pieces) {
+    (write(pieces), ...);
+  }
+  /// Writes an expression's own operator, even if it has a `let`.
+  void spellOut(ExprId id);
+
+private:
+  /// How tightly an operator binds.
+  enum class Binding : uint8_t { Or, And, Comparison, Sum, Product, Atom };
+
+  static Binding bindingOf(const Expr& node);
+  /// In parentheses unless it binds at least as tightly as `context`.
+  void write(ExprId id, Binding context);
+  void writeFloat(double value);
+  void writeSum(const Expr& node);
+  void writeInfix(const Expr& node, std::string_view sign, std::string_view mirrored);
+  bool isWhole(const Sub& sub, const Buffer& buffer, int axis) const;
+
+  const Module& module_;
+  const Names* names_;
+};
+
+} // namespace ptoc::ir

@@ -1,0 +1,460 @@
+// The rules on one op's operands.
+#include "ptoc/ir/typing.h"
+
+#include "ptoc/ir/printer.h"
+#include "ptoc/support/limits.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::ir {
+namespace {
+
+struct Accepted {
+  bool fits;
+  std::string_view wording;
+};
+
+Accepted accepts(Takes takes, DType dtype) {
+  switch (takes) {
+  case Takes::Nothing:
+  case Takes::Any: break;
+  case Takes::Floats: return {isFloat(dtype), "floats"};
+  case Takes::Numbers: return {dtype != DType::Bool, "floats or integers"};
+  case Takes::Bits: return {!isFloat(dtype), "integers or bool"};
+  case Takes::I32: return {dtype == DType::I32, "i32"};
+  case Takes::Halves: return {dtype == DType::Bf16 || dtype == DType::F16, "bf16 or f16"};
+  }
+  return {true, ""};
+}
+
+std::string describeShape(const Module& module, const Shape& shape) {
+  std::string text;
+  for (const ExprId length : shape)
+    text += (text.empty() ? "" : ", ") + describe(module, length);
+  return "[" + text + "]";
+}
+
+/// The index of the first input that is a value rather than a mask.
+int firstValue(const Op& op) {
+  return op.kind == OpKind::Select ? 1 : 0;
+}
+
+/// Throws `TypeError`.
+class Checker {
+public:
+  Checker(const Module& module, const Op& op, Dialect dialect)
+      : module_(module), exprs_(module.exprs), op_(op), name_(info(op.kind).name), dialect_(dialect) {}
+
+  void check() const {
+    operandKinds();
+    switch (info(op_.kind).opClass) {
+    case OpClass::Structure:
+    case OpClass::Wait: break;
+    case OpClass::Scalar: load(); break;
+    case OpClass::Transfer: transfer(); break;
+    case OpClass::Elementwise: elementwise(); break;
+    case OpClass::Reduction: reduction(); break;
+    case OpClass::Matrix: matrix(); break;
+    case OpClass::Collective: collective(); break;
+    }
+  }
+
+private:
+  int inputCount() const { return static_cast<int>(op_.inputs.size()); }
+  Ref ref(int operand) const {
+    return operand == kDestination ? op_.dest : operand < inputCount() ? op_.inputs[operand].ref : Ref{};
+  }
+  DType dtype(int operand) const { return module_.dtypeOf(ref(operand)); }
+  Shape shape(int operand) const { return module_.shapeOf(ref(operand)); }
+  std::string type(int operand) const { return describeType(module_, ref(operand)); }
+  int64_t groupSize() const { return module_.mesh.groupSize(module_.wordAttr<Direction>(op_, AttrKey::Dir)); }
+
+  [[noreturn]] static void fail(std::string message, int operand, int other = -1) {
+    throw TypeError{std::move(message), operand, other, {}};
+  }
+  [[noreturn]] static void fail(std::string message, AttrKey attr) {
+    throw TypeError{std::move(message), -1, -1, attr};
+  }
+
+  bool agree(ExprId a, ExprId b) const {
+    return a == b || (dialect_ == Dialect::Printed && !(exprs_.constant(a) && exprs_.constant(b)));
+  }
+  bool agree(const Shape& a, const Shape& b) const {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                      [&](ExprId x, ExprId y) { return agree(x, y); });
+  }
+  Shape withoutOnes(const Shape& shape) const {
+    Shape kept;
+    for (const ExprId length : shape)
+      if (!exprs_.is(length, 1))
+        kept.push_back(length);
+    return kept;
+  }
+  bool isFixed(int operand) const {
+    const Shape lengths = shape(operand);
+    return std::all_of(lengths.begin(), lengths.end(), [&](ExprId id) { return exprs_.constant(id); });
+  }
+  std::string_view lengthHint(int a, int b) const {
+    return isFixed(a) && isFixed(b) ? ""
+                                    : "; run-time lengths must be the same expression, and never stretch";
+  }
+
+  void operandKinds() const {
+    const OpClass opClass = info(op_.kind).opClass;
+    const bool scalarOnly = op_.kind == OpKind::Fill || op_.kind == OpKind::Iota ||
+                            op_.kind == OpKind::Assert || opClass == OpClass::Structure;
+    const bool takesScalar = scalarOnly || opClass == OpClass::Elementwise || op_.kind == OpKind::Print;
+    const bool takesTensor = (info(op_.kind).attrs & attr::kPad) != 0 || op_.kind == OpKind::Load;
+    for (int i = 0; i < inputCount(); ++i) {
+      if (!ref(i) && !takesScalar)
+        fail(fmt::format("`{}` takes a tile{}, not a scalar", name_, takesTensor ? " or a tensor" : ""), i);
+      if (ref(i) && scalarOnly)
+        fail(fmt::format("`{}` takes a scalar, not {}", name_, type(i)), i);
+      if (ref(i) && module_[ref(i).buffer].isTensor() && !takesTensor)
+        fail(fmt::format("`{}` cannot read a tensor; `copy` it to a tile first", name_), i);
+    }
+    if (!op_.dest || !module_[op_.dest.buffer].isTensor())
+      return;
+    const TensorParam& tensor = module_.signature.tensors[module_[op_.dest.buffer].tensor];
+    if (op_.kind != OpKind::Copy)
+      fail(fmt::format("`{}` cannot write a tensor; write a tile and `copy` that", name_), kDestination);
+    if (tensor.intent == Intent::In)
+      fail(fmt::format("`%{}` is an `in` tensor, which is read-only", tensor.name), kDestination);
+  }
+
+  void sameDtype(int a, int b) const {
+    if (ref(a) && ref(b) && dtype(a) != dtype(b))
+      fail(fmt::format("`{}` needs one dtype, but has {} and {}; `cast` converts", name_, type(a), type(b)),
+           b, a);
+  }
+
+  void takenDtype(int operand) const {
+    if (const Accepted accepted = accepts(info(op_.kind).takes, dtype(operand)); !accepted.fits)
+      fail(fmt::format("`{}` takes {}, not {}", name_, accepted.wording, type(operand)), operand);
+  }
+
+  void fixedLengths() const {
+    for (int i = 0; i <= kDestination; ++i)
+      if (ref(i) && !isFixed(i))
+        fail(fmt::format("`{}` needs compile-time lengths, not {}", name_, type(i)), i);
+  }
+
+  void matrices() const {
+    for (int i = 0; i <= kDestination; ++i)
+      if (ref(i) && shape(i).size() != 2)
+        fail(fmt::format("`{}` needs tiles of rank 2, not {}", name_, type(i)), i);
+    fixedLengths();
+  }
+
+  void destinationIs(const Shape& wanted) const {
+    if (op_.dest && !agree(shape(kDestination), wanted))
+      fail(fmt::format("`{}` gives shape {}, but its destination is {}", name_,
+                       describeShape(module_, wanted), type(kDestination)),
+           kDestination, 0);
+  }
+
+  size_t axisOf(AttrKey key, int operand) const {
+    const int64_t axis = module_.intAttr(op_, key);
+    if (axis < 0 || axis >= std::ssize(shape(operand)))
+      fail(fmt::format("`{}` is {}, which is not an axis of {}", info(key).name, axis, type(operand)), key);
+    return axis;
+  }
+
+  void load() const {
+    if (op_.kind == OpKind::Load && !withoutOnes(shape(0)).empty())
+      fail(fmt::format("`load` reads one element, not {}", type(0)), 0);
+  }
+
+  void pad() const {
+    if (const Attr* pad = op_.find(AttrKey::Pad); pad && exprs_.isFloat(pad->value) && !isFloat(dtype(0)))
+      fail(fmt::format("`pad` is a float, but the source is {}", type(0)), AttrKey::Pad);
+  }
+
+  void sameElements() const {
+    if (op_.dest && !agree(withoutOnes(shape(0)), withoutOnes(shape(kDestination))))
+      fail(fmt::format("`{}` needs the same shape on both sides, but has {} and {}{}", name_, type(0),
+                       type(kDestination), lengthHint(0, kDestination)),
+           kDestination, 0);
+  }
+
+  void transfer() const {
+    sameDtype(0, kDestination);
+    if (op_.kind == OpKind::Transpose) {
+      matrices();
+      destinationIs({shape(0)[1], shape(0)[0]});
+      return;
+    }
+    pad();
+    sameElements();
+    if (op_.kind == OpKind::Mcast && module_.wordAttr<Direction>(op_, AttrKey::Dir) == Direction::All)
+      fail("`mcast` goes along a row or a column, so `dir` must be `horizontal` or `vertical`", AttrKey::Dir);
+  }
+
+  void elementwise() const {
+    elementwiseDtypes();
+    for (int i = 0; i < inputCount(); ++i) {
+      if (ref(i) && op_.dest)
+        stretchesToDestination(i);
+      for (int j = 0; j < i && !op_.dest; ++j)
+        if (ref(i) && ref(j))
+          stretchTogether(j, i);
+    }
+    if (op_.kind == OpKind::Iota && op_.dest)
+      axisOf(AttrKey::Dim, kDestination);
+  }
+
+  void elementwiseDtypes() const {
+    if (op_.kind == OpKind::Select && ref(0) && dtype(0) != DType::Bool)
+      fail(fmt::format("the mask of `select` must be bool, not {}", type(0)), 0);
+    if (op_.kind == OpKind::Select && !ref(0) && exprs_.isFloat(op_.inputs[0].scalar))
+      fail("the mask of `select` must be bool, not a float", 0);
+    if (isComparison(op_.kind) && op_.dest && dtype(kDestination) != DType::Bool)
+      fail(fmt::format("`{}` gives bool, but its destination is {}", name_, type(kDestination)),
+           kDestination);
+    if (op_.kind == OpKind::Cast)
+      return;
+
+    int model = firstValue(op_);
+    while (model <= kDestination && !ref(model))
+      ++model;
+    if (model > kDestination)
+      return;
+    for (int i = model + 1; i <= (isComparison(op_.kind) ? 1 : kDestination); ++i)
+      sameDtype(model, i);
+    takenDtype(model);
+    for (int i = firstValue(op_); i < inputCount(); ++i)
+      if (!ref(i) && exprs_.isFloat(op_.inputs[i].scalar) && !isFloat(dtype(model)))
+        fail(fmt::format("`{}` on {} cannot take a float", name_, type(model)), i, model);
+  }
+
+  void stretchesToDestination(int input) const {
+    const Shape own = shape(input);
+    const Shape dest = shape(kDestination);
+    for (size_t back = 1; back <= own.size(); ++back) {
+      const ExprId length = own[own.size() - back];
+      if (!exprs_.is(length, 1) && (back > dest.size() || !agree(length, dest[dest.size() - back])))
+        fail(fmt::format("`{}` cannot stretch {} to its destination's shape, {}{}", name_, type(input),
+                         type(kDestination), lengthHint(input, kDestination)),
+             input, kDestination);
+    }
+  }
+
+  void stretchTogether(int first, int second) const {
+    const Shape a = shape(first);
+    const Shape b = shape(second);
+    for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
+      const ExprId x = a[a.size() - back];
+      const ExprId y = b[b.size() - back];
+      if (!exprs_.is(x, 1) && !exprs_.is(y, 1) && !agree(x, y))
+        fail(fmt::format("`{}` cannot stretch {} and {} to one shape{}", name_, type(first), type(second),
+                         lengthHint(first, second)),
+             second, first);
+    }
+  }
+
+  void reducer() const {
+    const auto reducer = module_.wordAttr<Reducer>(op_, AttrKey::Op);
+    const bool bitwise =
+        reducer == Reducer::BitAnd || reducer == Reducer::BitOr || reducer == Reducer::BitXor;
+    if (const Accepted accepted = accepts(bitwise ? Takes::Bits : Takes::Numbers, dtype(0)); !accepted.fits)
+      fail(fmt::format("the reducer `{}` takes {}, not {}", nameOf(reducer), accepted.wording, type(0)),
+           AttrKey::Op);
+  }
+
+  void reduction() const {
+    // Templates keep partial sums in f32.
+    const bool lowered = dialect_ == Dialect::Printed && op_.kind == OpKind::Reduce && op_.dest;
+    if (!lowered || !isFloat(dtype(0)) || !isFloat(dtype(kDestination)))
+      sameDtype(0, kDestination);
+    reducer();
+    const size_t axis = axisOf(AttrKey::Dim, 0);
+    if (!op_.dest)
+      return;
+    Shape kept = shape(0);
+    kept.erase(axis);
+    Shape dest = shape(kDestination);
+    if (dest.size() == kept.size() + 1 && exprs_.is(dest[axis], 1))
+      dest.erase(axis);
+    if (lowered ? !agree(withoutOnes(kept), withoutOnes(dest)) : !agree(kept, dest))
+      fail(fmt::format("`{}` of {} along axis {} gives shape {}, or that with an axis of 1 kept, but its "
+                       "destination is {}",
+                       name_, type(0), axis, describeShape(module_, kept), type(kDestination)),
+           kDestination, 0);
+  }
+
+  void matrix() const {
+    takenDtype(0);
+    takenDtype(1);
+    sameDtype(0, 1);
+    if (op_.dest && dtype(kDestination) != DType::F32)
+      fail(fmt::format("`mma` accumulates in f32, but its destination is {}", type(kDestination)),
+           kDestination);
+    matrices();
+    const size_t inner = module_.intAttr(op_, AttrKey::TransposeB) != 0 ? 1 : 0;
+    if (shape(0)[1] != shape(1)[inner])
+      fail(fmt::format("`mma` cannot multiply {} by {}{}: the inner sizes are {} and {}", type(0), type(1),
+                       inner == 1 ? " transposed" : "", describe(module_, shape(0)[1]),
+                       describe(module_, shape(1)[inner])),
+           1, 0);
+    destinationIs({shape(0)[0], shape(1)[1 - inner]});
+  }
+
+  void collective() const {
+    sameDtype(0, kDestination);
+    fixedLengths();
+    pad();
+    if (op_.find(AttrKey::Op))
+      reducer();
+    if (op_.kind == OpKind::AllGather)
+      allGather();
+    else if (op_.kind == OpKind::ReduceScatter)
+      joins(kDestination, 0);
+    else if (op_.kind == OpKind::AllReduce && op_.find(AttrKey::Dim))
+      reduction();
+    else if (op_.kind == OpKind::AllReduce)
+      destinationIs(shape(0));
+    else
+      sameElements();
+    route();
+  }
+
+  void route() const {
+    if (op_.find(AttrKey::Mask) && module_.wordAttr<Direction>(op_, AttrKey::Dir) == Direction::All)
+      fail("`mask` names positions in a row or a column, so `dir` must be `horizontal` or `vertical`",
+           AttrKey::Mask);
+    if (op_.kind != OpKind::Put)
+      return;
+    const Attr& from = *op_.find(AttrKey::From);
+    const Attr& to = *op_.find(AttrKey::To);
+    const bool fixed = exprs_.constant(from.value) && exprs_.constant(from.second) &&
+                       exprs_.constant(to.value) && exprs_.constant(to.second);
+    if (!fixed && from.value != to.value && from.second != to.second)
+      fail("a computed route must stay in a row or a column: `from` and `to` need the same expression for "
+           "their rows, or for their columns",
+           AttrKey::To);
+  }
+
+  /// Checks that an axis has room for `each` elements from every core of the group.
+  void holdsGroup(int operand, size_t axis, int64_t each) const {
+    const int64_t length = exprs_[shape(operand)[axis]].value;
+    if (length % groupSize() != 0 || length / groupSize() != each)
+      fail(fmt::format("the number of participants in this `{0}` is {1}, so axis {2} of {3} must have length "
+                       "{1} * {4}, not {5}",
+                       name_, groupSize(), axis, type(operand), each, length),
+           operand, kDestination - operand);
+  }
+
+  /// Checks that the operand `whole` is the group's operands `part`, joined along `axis`.
+  void joins(int part, int whole) const {
+    const size_t axis = axisOf(AttrKey::Axis, 0);
+    Shape joined = shape(part);
+    if (joined.size() == shape(whole).size())
+      joined[axis] = shape(whole)[axis];
+    if (joined != shape(whole))
+      fail(fmt::format("`{}` needs shapes that differ only along axis {}, but has {} and {}", name_, axis,
+                       type(0), type(kDestination)),
+           kDestination, 0);
+    holdsGroup(whole, axis, exprs_[shape(part)[axis]].value);
+  }
+
+  void allGather() const {
+    if (op_.find(AttrKey::Axis)) {
+      joins(0, kDestination);
+      return;
+    }
+    Shape slot = shape(kDestination);
+    if (!slot.empty())
+      slot.erase(0);
+    if (shape(kDestination).empty() || !agree(slot, shape(0)))
+      fail(
+          fmt::format("`all_gather` without `axis` stacks its sources on a new first axis, but has {} and {}",
+                      type(0), type(kDestination)),
+          kDestination, 0);
+    holdsGroup(kDestination, 0, 1);
+  }
+
+  const Module& module_;
+  const Exprs& exprs_;
+  const Op& op_;
+  std::string_view name_;
+  Dialect dialect_;
+};
+
+/// The tile among the inputs that decides each axis, with shapes lined up at their last axes.
+std::optional<Result> stretchedResult(const Module& module, const Op& op) {
+  std::optional<Result> result;
+  Shape lengths;
+  for (int8_t input = 0; input < std::ssize(op.inputs); ++input) {
+    if (!op.inputs[input].ref)
+      continue;
+    if (!result)
+      result.emplace();
+    const Shape own = module.shapeOf(op.inputs[input].ref);
+    for (size_t back = 1; back <= own.size(); ++back) {
+      const auto axis = static_cast<uint8_t>(own.size() - back);
+      if (back > lengths.size()) {
+        lengths.insert(0, own[axis]);
+        result->axes.insert(0, {input, axis});
+      } else if (const size_t place = lengths.size() - back; module.exprs.is(lengths[place], 1)) {
+        lengths[place] = own[axis];
+        result->axes[place] = {input, axis};
+      }
+    }
+  }
+  return result;
+}
+
+DType resultDtype(const Module& module, const Op& op) {
+  if (op.kind == OpKind::Mma || isComparison(op.kind))
+    return op.kind == OpKind::Mma ? DType::F32 : DType::Bool;
+  DType ofScalars = DType::I32;
+  for (const Operand& value : op.inputs.subspan(firstValue(op))) {
+    if (value.ref)
+      return module.dtypeOf(value.ref);
+    ofScalars = module.exprs.isFloat(value.scalar) ? DType::F32 : ofScalars;
+  }
+  return ofScalars;
+}
+
+} // namespace
+
+std::optional<TypeError> checkTypes(const Module& module, const Op& op, Dialect dialect) {
+  try {
+    Checker(module, op, dialect).check();
+    return std::nullopt;
+  } catch (TypeError& error) {
+    return std::move(error);
+  }
+}
+
+std::optional<Result> inferResult(const Module& module, const Op& op) {
+  if (!isVectorOp(op.kind) && op.kind != OpKind::Copy && op.kind != OpKind::Transpose &&
+      op.kind != OpKind::Mma)
+    return std::nullopt;
+  std::optional<Result> result = stretchedResult(module, op);
+  if (!result)
+    return std::nullopt;
+  result->dtype = resultDtype(module, op);
+  if (op.kind == OpKind::Transpose)
+    result->axes = {{0, 1}, {0, 0}};
+  if (op.kind == OpKind::Mma)
+    result->axes = {{0, 0}, {1, static_cast<uint8_t>(module.intAttr(op, AttrKey::TransposeB) != 0 ? 0 : 1)}};
+  if (op.kind == OpKind::Reduce)
+    result->axes[module.intAttr(op, AttrKey::Dim)] = {};
+  if (result->axes.empty())
+    result->axes.push_back({});
+  return result;
+}
+
+bool fitsSizeLimit(DType dtype, const Sizes& sizes) {
+  int64_t room = limits::kSize / sizeOf(dtype);
+  for (const int64_t size : sizes)
+    room /= std::max<int64_t>(size, 1);
+  return room > 0;
+}
+
+std::string describeType(const Module& module, Ref ref) {
+  return std::string(nameOf(module.dtypeOf(ref))) + describeShape(module, module.shapeOf(ref));
+}
+
+} // namespace ptoc::ir

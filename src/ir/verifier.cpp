@@ -1,0 +1,364 @@
+// Checks, in one walk, the invariants that every pass may rely on and must keep:
+//
+//  1. Each tile and variable is defined once, and is used only later in the block that defines it.
+//  2. An op has the inputs, destination, blocks and attributes that the op table gives it. Attributes are
+//     sorted, and are compile-time values unless they are `pad`, a core, or belong to an `mma` or `mcast`.
+//  3. A reference has one subscript for each axis of its buffer. Subscripts, bounds and conditions are
+//     integers, and no length is a negative constant. No tile or box is larger than `limits::kSize` bytes.
+//  4. Operands have the dtypes and shapes that typing.h asks for.
+//  5. A `fused` holds only `alloc`s and vector ops, all with one loop shape. A tile in `reg` is declared in a
+//     `fused`, has no address, and is written before it is read.
+//  6. All the cores of a group reach each `mcast`, `barrier` and collective together, as uniformity.h says.
+//  7. From `infer-placement` on, each tile has a space and a layout. From `lower-collectives` on, no
+//     collective is left, and from `expand-tileops` on, no op that needs a template. From `plan-memory` on,
+//     each tile in SRAM has an address.
+//
+// That waits and addresses are enough is for the static checker to prove.
+#include "ptoc/ir/verifier.h"
+
+#include "ptoc/ir/printer.h"
+#include "ptoc/ir/typing.h"
+#include "ptoc/ir/uniformity.h"
+#include "ptoc/support/limits.h"
+#include "ptoc/support/suggest.h"
+
+#include <fmt/core.h>
+
+namespace ptoc::ir {
+namespace {
+
+constexpr size_t kMostErrors = 20;
+
+/// The passes, in order, as far as the form of the IR goes.
+constexpr auto kStages =
+    std::to_array<std::string_view>({"", "canonicalize", "infer-placement", "lower-collectives",
+                                     "expand-tileops", "fuse", "schedule", "plan-memory", "insert-sync"});
+
+constexpr size_t stageOf(std::string_view pass) {
+  return std::find(kStages.begin(), kStages.end(), pass) - kStages.begin();
+}
+
+AttrSet requiredAttrs(OpKind kind) {
+  using namespace attr;
+  const AttrSet always = info(kind).attrs & (kOp | kFrom | kTo);
+  if (kind == OpKind::Reduce || kind == OpKind::AllReduce)
+    return always | kClear | (kind == OpKind::Reduce ? kDim : kNone);
+  return always | (kind == OpKind::Iota ? kDim : kind == OpKind::ReduceScatter ? kAxis : kNone);
+}
+
+enum class State : uint8_t { Undefined, Visible, Ended };
+
+class Verifier {
+public:
+  explicit Verifier(const Module& module)
+      : module_(module), exprs_(module.exprs), stage_(stageOf(module.settings.after)) {}
+
+  std::vector<Diagnostic> run() {
+    if (stage_ == kStages.size())
+      return {{.message = fmt::format("`after` names no pass: `{}`{}", module_.settings.after,
+                                      didYouMean(module_.settings.after, kStages))}};
+    define(Exprs::kCoreRow);
+    define(Exprs::kCoreCol);
+    for (const VarId scalar : module_.scalars)
+      define(scalar);
+    for (const BufferId tensor : module_.tensors)
+      tiles_[tensor].state = State::Visible;
+    block(module_.body, {});
+    return std::move(errors_);
+  }
+
+private:
+  struct Surroundings {
+    /// How the enclosing bounds and conditions vary, and the innermost of them that varies in each way.
+    Varies control = Varies::Never;
+    ExprId byRow, byColumn;
+    const Op* fused = nullptr;
+  };
+  struct TileFacts {
+    State state = State::Undefined;
+    bool written = false;
+  };
+  struct VarFacts {
+    State state = State::Undefined;
+    uint32_t order = 0;
+  };
+
+  template <class... Args>
+  void require(bool holds, fmt::format_string<Args...> message, Args&&... args) const {
+    if (!holds)
+      reject(op_->loc, fmt::format(message, std::forward<Args>(args)...));
+  }
+  std::string_view name() const { return info(op_->kind).name; }
+
+  void define(VarId var) { vars_[var] = {State::Visible, ++varCount_}; }
+
+  void block(Block ops, const Surroundings& around) {
+    for (const OpId id : ops) {
+      const Op& op = module_[id];
+      const bool sound = errors_.size() < kMostErrors && checks(op, around);
+      if (op.buffer)
+        tiles_[op.buffer].state = State::Visible;
+      if (op.var)
+        define(op.var);
+      if (sound && info(op.kind).opClass == OpClass::Structure) {
+        const Surroundings inside = enter(op, around);
+        block(op.body, inside);
+        block(op.orElse, inside);
+      }
+      if (op.var && op.kind == OpKind::For)
+        vars_[op.var].state = State::Ended;
+    }
+    for (const OpId id : ops) {
+      if (module_[id].buffer)
+        tiles_[module_[id].buffer].state = State::Ended;
+      if (module_[id].var)
+        vars_[module_[id].var].state = State::Ended;
+    }
+  }
+
+  Surroundings enter(const Op& op, Surroundings around) {
+    for (const Operand& input : op.inputs) {
+      const Varies varies = exprs_[input.scalar].varies;
+      around.control = around.control | varies;
+      around.byRow = isUniform(varies, Direction::Vertical) ? around.byRow : input.scalar;
+      around.byColumn = isUniform(varies, Direction::Horizontal) ? around.byColumn : input.scalar;
+    }
+    if (op.kind == OpKind::Fused) {
+      around.fused = &op;
+      loopShape_.reset();
+    }
+    return around;
+  }
+
+  bool checks(const Op& op, const Surroundings& around) {
+    op_ = &op;
+    try {
+      parts();
+      attributes();
+      operands();
+      if (const std::optional<TypeError> error = checkTypes(module_, op, Dialect::Printed))
+        reject(op.loc, error->message);
+      if (op.buffer)
+        tile(module_[op.buffer], around);
+      if (around.fused)
+        fusedMember();
+      uniformity(around);
+      stage();
+      return true;
+    } catch (const Error& error) {
+      errors_.push_back(error.diagnostics.front());
+      return false;
+    }
+  }
+
+  void parts() {
+    const Op& op = *op_;
+    const OpInfo& described = info(op.kind);
+    require(std::ssize(op.inputs) == described.inputs, "`{}` has {} inputs, not {}", name(), op.inputs.size(),
+            described.inputs);
+    const auto hasIf = [&](bool has, bool wanted, std::string_view part) {
+      require(has == wanted, "`{}` {} {}", name(), has ? "cannot have" : "needs", part);
+    };
+    hasIf(static_cast<bool>(op.dest), described.effect != Effect::NoDest, "a destination");
+    hasIf(static_cast<bool>(op.buffer), op.kind == OpKind::Alloc, "a tile");
+    hasIf(static_cast<bool>(op.var), op.kind == OpKind::For || op.kind == OpKind::Load, "a variable");
+    require(op.body.empty() || (described.opClass == OpClass::Structure && !op.buffer),
+            "`{}` cannot have a block", name());
+    require(op.orElse.empty() || op.kind == OpKind::If, "`{}` cannot have an `else`", name());
+    if (op.buffer)
+      require(tiles_[op.buffer].state == State::Undefined, "`%{}` is defined twice", module_[op.buffer].name);
+    if (op.var)
+      require(vars_[op.var].state == State::Undefined, "`%{}` is defined twice", exprs_[op.var].name);
+  }
+
+  void attributes() {
+    AttrSet seen = 0;
+    for (const Attr& attr : op_->attrs) {
+      const AttrSet bit = AttrSet{1} << static_cast<unsigned>(attr.key);
+      require((info(op_->kind).attrs & bit) != 0, "`{}` has no attribute `{}`", name(), info(attr.key).name);
+      require(bit > seen, "the attributes of `{}` are repeated or out of order", name());
+      seen |= bit;
+      attributeValue(attr);
+    }
+    if (const AttrSet missing = requiredAttrs(op_->kind) & ~seen)
+      require(false, "`{}` needs the attribute `{}`", name(), kAttrs[std::countr_zero(missing)].name);
+  }
+
+  void attributeValue(const Attr& attr) {
+    const AttrInfo& described = info(attr.key);
+    require(attr.value && static_cast<bool>(attr.second) == (described.type == AttrType::Core),
+            "`{}` has the wrong number of values", described.name);
+    scalar(attr.value, attr.key == AttrKey::Pad);
+    if (attr.second)
+      scalar(attr.second, false);
+    const bool mayBeComputed =
+        attr.second || attr.key == AttrKey::Pad ||
+        (described.type == AttrType::Scalar && (op_->kind == OpKind::Mma || op_->kind == OpKind::Mcast));
+    if (mayBeComputed)
+      return;
+    const std::optional<int64_t> value = exprs_.constant(attr.value);
+    require(value.has_value(), "`{}` of `{}` must be a compile-time value", described.name, name());
+    const Range allowed = rangeOf(attr.key);
+    require(*value >= allowed.lo && *value <= allowed.hi, "`{}` cannot be {}", described.name, *value);
+  }
+
+  Range rangeOf(AttrKey key) const {
+    if (key == AttrKey::Step || key == AttrKey::Stages)
+      return {info(key).fallback, INT64_MAX};
+    if (key == AttrKey::Core)
+      return {-1, module_.mesh.cores() - 1};
+    const AttrType type = info(key).type;
+    if (type == AttrType::Reducer || type == AttrType::Direction)
+      return {0,
+              (type == AttrType::Reducer ? std::ssize(kNames<Reducer>) : std::ssize(kNames<Direction>)) - 1};
+    return type == AttrType::Units ? Range{0, kAllUnits} : Range{};
+  }
+
+  void operands() {
+    const bool takesFloats = info(op_->kind).opClass == OpClass::Elementwise || op_->kind == OpKind::Print;
+    for (const Operand& input : op_->inputs) {
+      require(static_cast<bool>(input.ref) != static_cast<bool>(input.scalar),
+              "an input of `{}` must be a reference or a scalar", name());
+      if (input.scalar) {
+        scalar(input.scalar, takesFloats);
+        continue;
+      }
+      reference(input.ref);
+      const Buffer& buffer = module_[input.ref.buffer];
+      require(buffer.space != Space::Reg || tiles_[input.ref.buffer].written,
+              "`%{}` is in `reg`, and is read before it is written", buffer.name);
+    }
+    if (op_->dest) {
+      reference(op_->dest);
+      require(module_[op_->dest.buffer].space != Space::Reg || op_->kind != OpKind::Reduce,
+              "a `reduce` cannot write `%{}`, which is in `reg`", module_[op_->dest.buffer].name);
+      tiles_[op_->dest.buffer].written = true;
+    }
+  }
+
+  void scalar(ExprId id, bool mayBeFloat) {
+    require(mayBeFloat || !exprs_.isFloat(id), "`{}` has a float where an integer is needed", name());
+    innermostVar(id);
+  }
+
+  /// Checks that the variables are visible. If the last to be defined is, then so are the others.
+  VarId innermostVar(ExprId id) {
+    const Expr& node = exprs_[id];
+    if (node.varBits == 0)
+      return {};
+    VarId last = node.var ? node.var : innermost_[id];
+    if (!last) {
+      const auto include = [&](ExprId child) {
+        const VarId var = innermostVar(child);
+        last = var && (!last || vars_[var].order > vars_[last].order) ? var : last;
+      };
+      if (node.lhs) {
+        include(node.lhs);
+        include(node.rhs);
+      }
+      for (const Term& term : node.terms)
+        include(term.expr);
+      innermost_[id] = last;
+    }
+    require(vars_[last].state == State::Visible, "`%{}` is used outside its scope", exprs_[last].name);
+    return last;
+  }
+
+  void reference(Ref ref) {
+    const Buffer& buffer = module_[ref.buffer];
+    require(tiles_[ref.buffer].state == State::Visible, "`%{}` is used outside its scope", buffer.name);
+    const auto isAxis = [](const Sub& sub) { return sub.kind != Sub::Kind::New; };
+    require(ref.subs.size() <= kMaxAxes && std::count_if(ref.subs.begin(), ref.subs.end(), isAxis) ==
+                                               static_cast<int64_t>(buffer.rank()),
+            "`%{}` needs one subscript for each of its {} axes", buffer.name, buffer.rank());
+    Sizes fixed;
+    for (const Sub& sub : ref.subs) {
+      scalar(sub.start, false);
+      scalar(sub.length, false);
+      fixed.push_back(exprs_.constant(sub.length).value_or(1));
+      require(sub.kind == Sub::Kind::Range ? fixed.back() >= 0 : exprs_.is(sub.length, 1),
+              "a subscript of `%{}` cannot have this length", buffer.name);
+    }
+    require(fitsSizeLimit(buffer.dtype, fixed), "this slice of `%{}` has more than {} bytes", buffer.name,
+            limits::kSize);
+  }
+
+  void tile(const Buffer& tile, const Surroundings& around) const {
+    const bool hasAxes = !tile.shape.empty() && tile.shape.size() <= kMaxAxes;
+    require(hasAxes && *std::min_element(tile.shape.begin(), tile.shape.end()) > 0 &&
+                fitsSizeLimit(tile.dtype, Sizes(tile.shape)),
+            "`%{}` has an empty or oversized shape", tile.name);
+    require(tile.slotAxes >= 0 && tile.slotAxes < std::ssize(tile.shape),
+            "`slot_axes` must leave `%{}` at least one axis", tile.name);
+    require(tile.space != Space::Dram, "a tile cannot be in `dram`");
+    require(tile.space != Space::Reg || around.fused, "a tile in `reg` must be declared inside a `fused`");
+    const bool inSram = tile.space && tile.space != Space::Reg;
+    require(!tile.address || (inSram && *tile.address >= 0 && *tile.address <= limits::kSize),
+            "`%{}` can have an address only with a space in SRAM, and none below 0", tile.name);
+    require(stage_ < kPlaced || (tile.space && (tile.layout || !inSram)),
+            "after `infer-placement`, `%{}` must have a space and a layout", tile.name);
+    require(stage_ < kPlanned || tile.address || !inSram, "after `plan-memory`, `%{}` must have an address",
+            tile.name);
+  }
+
+  void fusedMember() {
+    const Op& op = *op_;
+    if (op.buffer)
+      return;
+    require(isVectorOp(op.kind) && op.kind != OpKind::Fused, "a `fused` holds only vector ops, not `{}`",
+            name());
+    Shape shape;
+    for (const Sub& sub : (op.kind == OpKind::Reduce ? op.inputs[0].ref : op.dest).subs)
+      if (!exprs_.is(sub.length, 1))
+        shape.push_back(sub.length);
+    if (!loopShape_)
+      loopShape_ = shape;
+    require(shape == *loopShape_, "this `{}` does not run over the same shape as the rest of its `fused`",
+            name());
+  }
+
+  void uniformity(const Surroundings& around) const {
+    const std::optional<Divergence> divergence = findDivergence(module_, *op_, around.control);
+    if (!divergence)
+      return;
+    const ExprId condition = divergence->varies == Varies::BetweenRows ? around.byRow : around.byColumn;
+    reject(op_->loc, explain(*op_, *divergence,
+                             divergence->part == Divergence::Part::Control
+                                 ? fmt::format("`{}`", describe(module_, condition))
+                                 : "a scalar"));
+  }
+
+  void stage() const {
+    const OpInfo& described = info(op_->kind);
+    require(stage_ < kLowered || described.opClass != OpClass::Collective,
+            "no `{}` may be left after `lower-collectives`", name());
+    require(stage_ < kExpanded || described.level != Level::Source || op_->kind == OpKind::Fence,
+            "no `{}` may be left after `expand-tileops`", name());
+  }
+
+  static constexpr size_t kPlaced = stageOf("infer-placement");
+  static constexpr size_t kLowered = stageOf("lower-collectives");
+  static constexpr size_t kExpanded = stageOf("expand-tileops");
+  static constexpr size_t kPlanned = stageOf("plan-memory");
+
+  const Module& module_;
+  const Exprs& exprs_;
+  size_t stage_;
+  /// The op being checked.
+  const Op* op_ = nullptr;
+  /// Of the `fused` being checked.
+  std::optional<Shape> loopShape_;
+  SideTable<Buffer, TileFacts> tiles_;
+  SideTable<Var, VarFacts> vars_;
+  SideTable<Expr, VarId> innermost_;
+  uint32_t varCount_ = 0;
+  std::vector<Diagnostic> errors_;
+};
+
+} // namespace
+
+std::vector<Diagnostic> verify(const Module& module) {
+  return Verifier(module).run();
+}
+
+} // namespace ptoc::ir
