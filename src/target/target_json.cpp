@@ -1,5 +1,6 @@
 // Reads and writes a target description. `describe` lists the keys once, for both directions.
 #include "ptoc/support/diagnostic.h"
+#include "ptoc/support/limits.h"
 #include "ptoc/target/target.h"
 
 #include <algorithm>
@@ -13,7 +14,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int64_t kVersion = 1;
-constexpr size_t kMaxTextBytes = size_t{1} << 16;
+/// Keys, values and brackets. The checks on an object take quadratic time.
+constexpr int kMaxParts = 10'000;
 constexpr int kMaxDepth = 8;
 
 struct Range {
@@ -262,10 +264,13 @@ void checkConsistency(const Target& target) {
 }
 
 Json parseJson(std::string_view text) {
-  if (text.size() > kMaxTextBytes)
-    reject({}, fmt::format("the target is longer than the limit of {} bytes", kMaxTextBytes));
+  if (std::ssize(text) > limits::kTargetFileBytes)
+    reject({}, fmt::format("the target is longer than the limit of {} bytes", limits::kTargetFileBytes));
   std::vector<std::vector<Json>> keys(kMaxDepth + 2);
+  int parts = 0;
   const auto watch = [&](int depth, Json::parse_event_t event, Json& value) {
+    if (++parts > kMaxParts)
+      reject({}, fmt::format("the target has more keys and values than the limit of {}", kMaxParts));
     if (depth > kMaxDepth)
       reject({}, fmt::format("the target is nested deeper than the limit of {}", kMaxDepth));
     if (event == Json::parse_event_t::object_start)

@@ -1,0 +1,146 @@
+#!/usr/bin/env python3
+"""Checks the report, the summary, the trace and the HTML page of one small run. Usage: views_test.py PTOC"""
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+PTOC = ""
+HOSTILE = "</script><img src=x onerror=\"document.title='broken'\"> & 中文"
+SOURCE = f"// {HOSTILE}\nload\nsend\nsquare root\n"
+# Each core of a row loads a tile, twice; then each sends it to both, and takes a logarithm of -1.
+BODY = """
+.su.kernel pair
+.su.tensor in X f32[512] at 0
+.su.sram rsram 8192
+# tile <b>x rsram 0 2048 line 2
+.loc 1 2 1
+  li a1, 2
+again:
+  su.copy f32[512], dram(0)[4], rsram(0)[4]
+  su.sync odma0  # <i>x is on its way
+.loc 1 3 1
+  su.coreid a0
+  slli a0, a0, 11
+  su.mcast row, 3, f32[512], rsram(0)[4], rsram(a0+2048)[4]
+  su.sync hlink
+  su.barrier 3
+  addi a1, a1, -1
+  bnez a1, again
+.loc 1 4 1
+  su.vloop [1]
+    su.v.ln v0, f32(-1)
+    su.v.store v0, f32, rsram(8000)[4]
+  su.vend
+  su.sync vector
+  su.exit
+"""
+CYCLES = 1 + 2 * (103 + 2 + 103 + 40 + 2) + 15 + 2
+
+# Uses the page as a reader would, and leaves what it saw in the document.
+PROBE = """<script>
+const seen = {title: document.title, images: document.images.length, bold: document.querySelectorAll('main i').length};
+const text = selector => [...document.querySelectorAll(selector)].map(node => node.textContent);
+const painted = id => new Set(new Uint32Array(byId(id).getContext('2d').getImageData(0, 0, 900, 150).data.buffer)).size;
+Object.assign(seen, {source: text('#source .line'), colours: [painted('timeline'), painted('sram')],
+                     arcs: text('#mesh path'), ranges: text('#range')});
+byId('zoom-in').click();
+seen.ranges.push(...text('#range'));
+byId('zoom-all').click();
+const frame = byId('timeline').getBoundingClientRect();
+byId('timeline').dispatchEvent(new MouseEvent('click', {clientX: frame.left + 130, clientY: frame.top + 25}));
+Object.assign(seen, {selected: text('.selected'), tiles: lifetimes.filter(tile => tile.name)});
+add(document.body, 'output', JSON.stringify(seen));
+</script>"""
+
+
+def ptoc(*words: object) -> str:
+    done = subprocess.run([PTOC, *map(str, words)], capture_output=True, text=True, check=True)
+    return done.stdout + done.stderr
+
+
+class Views(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.folder, True)
+        source = self.folder / "a & b.tile"
+        source.write_text(SOURCE, encoding="utf-8")
+        target = json.loads(ptoc("target")) | {"mesh": {"rows": 1, "cols": 2}}
+        header = f'.su.version 1\n.su.target {json.dumps(target)}\n.file 1 "{source}"'
+        (self.folder / "pair.s").write_text(header + BODY, encoding="utf-8")
+
+    def run_pair(self, *flags: object) -> str:
+        return ptoc("run", self.folder / "pair.s", "--seed", 1, *flags)
+
+    def written(self, flag: str, *flags: object) -> Any:
+        self.run_pair(flag, self.folder / "out.json", *flags)
+        return json.loads((self.folder / "out.json").read_text(encoding="utf-8"))
+
+    def test_summary(self) -> None:
+        summary = self.run_pair("--first-nan")
+        self.assertIn(f"{CYCLES} cycles on a4e 1x2; limiting unit: odma0", summary)
+        self.assertRegex(summary, r"202 +39.0%  \S*a & b.tile:2: su.sync odma0  # <i>x is on its way")
+        self.assertIn("rsram 8192", summary)
+        self.assertIn("b.tile:4: made by su.v.ln on core 0", summary)
+
+    def test_report(self) -> None:
+        report = self.written("--report", "--first-nan")
+        self.assertEqual((report["version"], report["cycles"]), (1, CYCLES))
+        self.assertEqual(report["units"]["hlink"]["busy"], 204)
+        self.assertEqual(report["sram"]["rsram"]["peak"], 8192)
+        self.assertEqual([report["executed"][kind] for kind in ("mcast", "barrier", "sync")], [4, 4, 10])
+        self.assertEqual([(stall["line"], stall["cycles"]) for stall in report["stalls"]], [(2, 404), (3, 404), (3, 160)])
+        self.assertEqual(sum(line["cycles"] for line in report["lines"]), 2 * CYCLES)
+        self.assertEqual(report["first_nan"]["line"], 4)
+
+    def test_trace(self) -> None:
+        events = self.written("--trace")["traceEvents"]
+        tracks = {(e["pid"], e["tid"]): e["args"]["name"] for e in events if e["name"] == "thread_name"}
+        sends = [e for e in events if e["ph"] == "X" and tracks[e["pid"], e["tid"]] == "hlink"]
+        self.assertEqual([(e["dur"], e["args"]["line"]) for e in sends], [(102, 3)] * 4)
+        starts, ends = ({e["id"]: e["pid"] for e in events if e["ph"] == phase} for phase in "sf")
+        self.assertEqual(sorted((starts[arrow], ends[arrow]) for arrow in starts), [(0, 1)] * 2 + [(1, 0)] * 2)
+
+    def test_part_of_a_trace(self) -> None:
+        events = self.written("--trace", "--trace-cores", 1, "--trace-window", "10:20")["traceEvents"]
+        self.assertEqual([(e["pid"], e["name"]) for e in events if e["ph"] != "M"],
+                         [(1, "su.copy (line 2)"), (1, "su.sync odma0 (line 2)")])
+
+    def page(self) -> str:
+        self.run_pair("--html", self.folder / "page.html")
+        return (self.folder / "page.html").read_text(encoding="utf-8")
+
+    def test_page_is_closed_and_escaped(self) -> None:
+        self.assertNotRegex(self.page(), r"https?:|<img|<link|<b>x|<i>x")
+
+    def test_page_in_a_browser(self) -> None:
+        browser = shutil.which("chromium") or self.skipTest("chromium is not installed")
+        probed = self.folder / "probed.html"
+        probed.write_text(self.page().replace("</body>", PROBE + "</body>"), encoding="utf-8")
+        flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+        flags += " disable-sync window-size=1200,900 dump-dom" + (" no-sandbox" if os.geteuid() == 0 else "")
+        command = [browser, *("--" + flag for flag in flags.split()), f"--user-data-dir={self.folder}/profile"]
+        dom = subprocess.run([*command, probed.as_uri()], capture_output=True, encoding="utf-8", check=True).stdout
+        seen = json.loads(html.unescape(re.findall(r"<output[^>]*>(.*)</output>", dom)[0]))
+
+        self.assertEqual((seen["title"], seen["images"], seen["bold"]), ("pair", 0, 0))
+        self.assertIn(HOSTILE, seen["source"][0])
+        self.assertGreater(min(seen["colours"]), 4)
+        self.assertEqual(seen["arcs"], ["0 to 1: 4 KiB\n1 to 0: 4 KiB"])
+        self.assertEqual(seen["ranges"], ["cycles 2 to 516", "cycles 131 to 388"])
+        self.assertTrue(seen["selected"][0].endswith("load"))
+        self.assertIn("su.copy", seen["selected"][2])
+        self.assertEqual([(tile["name"], tile["start"], tile["end"]) for tile in seen["tiles"]],
+                         [("<b>x", 2, 209), ("<b>x", 252, 459)])
+
+
+if __name__ == "__main__":
+    PTOC = sys.argv.pop(1)
+    unittest.main()
