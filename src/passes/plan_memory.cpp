@@ -12,29 +12,57 @@ using namespace ir;
 
 namespace {
 
-/// The tiles of one space. Those that share bytes in place are one item.
+/// The tiles of one space, as items to pack.
 struct Problem {
   std::vector<packing::Item> items;
-  std::vector<std::vector<Lifetime>> members;
+  /// For each item, the first that must have the same address.
+  std::vector<size_t> leaders;
+  /// Each tile, with an item that holds it.
+  std::vector<std::pair<const Lifetime*, size_t>> tiles;
+
+  size_t add(const packing::Item& item, size_t leader = SIZE_MAX) {
+    leaders.push_back(std::min(leader, items.size()));
+    items.push_back(item);
+    return items.size() - 1;
+  }
 };
 
-Problem problemOf(const Lifetimes& lifetimes, Space space, std::span<const size_t> hosts = {}) {
+enum class Holes : uint8_t { Ignore, Use };
+
+/// Tiles that share a host follow one another in one place.
+Problem problemOf(const Lifetimes& lifetimes, Space space, std::span<const size_t> hosts = {},
+                  Holes holes = Holes::Ignore) {
   Problem problem;
   std::vector<size_t> itemOf(lifetimes.tiles.size(), SIZE_MAX);
   for (size_t i = 0; i < lifetimes.tiles.size(); ++i) {
     const Lifetime& lifetime = lifetimes.tiles[i];
     if (lifetime.space != space)
       continue;
-    size_t& index = itemOf[hosts.empty() ? i : hosts[i]];
-    if (index == SIZE_MAX) {
-      index = problem.items.size();
-      problem.items.push_back(lifetime.item);
-      problem.members.emplace_back();
+    const size_t host = hosts.empty() ? i : hosts[i];
+    size_t& leader = itemOf[host];
+    packing::Item rest = lifetime.item;
+    if (holes == Holes::Ignore && leader != SIZE_MAX) {
+      problem.items[leader].lower = std::min(problem.items[leader].lower, rest.lower);
+      problem.items[leader].upper = std::max(problem.items[leader].upper, rest.upper);
+      problem.tiles.emplace_back(&lifetime, leader);
+      continue;
     }
-    packing::Item& item = problem.items[index];
-    item.lower = std::min(item.lower, lifetime.item.lower);
-    item.upper = std::max(item.upper, lifetime.item.upper);
-    problem.members[index].push_back(lifetime);
+    const auto addUpTo = [&](int64_t end) {
+      if (rest.lower >= end)
+        return;
+      problem.tiles.emplace_back(&lifetime,
+                                 problem.add({rest.lower, end, rest.size, rest.alignment}, leader));
+      leader = problem.leaders.back();
+    };
+    if (holes == Holes::Use) {
+      // At the hand-over the bytes count as the old tile's.
+      rest.lower += host != i ? 1 : 0;
+      for (const auto& [start, end] : lifetime.holes) {
+        addUpTo(start);
+        rest.lower = std::max(rest.lower, end);
+      }
+    }
+    addUpTo(rest.upper);
   }
   return problem;
 }
@@ -66,25 +94,40 @@ public:
       return;
     const Lifetimes lifetimes = tightLifetimes(module_, target_);
     const std::vector<size_t> hosts = findInPlace(module_, lifetimes);
-    for (const Space space : left) {
-      const Problem problem = problemOf(lifetimes, space, hosts);
-      const SourceLoc peakLoc = module_[lifetimes.clock[packing::peakLoad(problem.items).time]].loc;
-      packing::Outcome outcome = place(problem, space, packing::kDefaultBudget);
-      // Sharing in place ties two tiles to one address, which can be what makes a packing impossible.
-      const Problem apart = problemOf(lifetimes, space);
-      if (outcome != packing::Outcome::Packed && apart.items.size() != problem.items.size() &&
-          place(apart, space, packing::kDefaultBudget) == packing::Outcome::Packed)
-        outcome = packing::Outcome::Packed;
-      if (outcome != packing::Outcome::Packed)
-        overflow(problem, space, outcome, peakLoc);
-      context_.remark(peakLoc,
-                      fmt::format("{} is short here, so tiles reuse bytes at once, which may add waits",
-                                  capitals(space)));
-    }
+    for (const Space space : left)
+      placeTightly(lifetimes, hosts, space);
   }
 
 private:
   static constexpr int64_t kQuickBudget = packing::kDefaultBudget / 200;
+
+  void placeTightly(const Lifetimes& lifetimes, std::span<const size_t> hosts, Space space) {
+    using packing::Outcome;
+    const Problem whole = problemOf(lifetimes, space, hosts);
+    const Problem finest = problemOf(lifetimes, space, hosts, Holes::Use);
+    const SourceLoc peakLoc = module_[lifetimes.clock[packing::peakLoad(finest.items).time]].loc;
+    Outcome outcome = place(whole, space, packing::kDefaultBudget);
+    const auto tryAlso = [&](const Problem& problem, int64_t budget) {
+      if (const Outcome other = outcome == Outcome::Packed ? outcome : place(problem, space, budget);
+          other != Outcome::Infeasible)
+        outcome = other;
+    };
+    // Sharing in place ties two tiles to one address, which can be what makes a packing impossible.
+    if (whole.items.size() != whole.tiles.size())
+      tryAlso(problemOf(lifetimes, space), packing::kDefaultBudget);
+    // The exact packer knows only whole intervals.
+    if (std::any_of(whole.tiles.begin(), whole.tiles.end(),
+                    [](const auto& tile) { return !tile.first->holes.empty(); }))
+      tryAlso(finest, 0);
+    if (outcome != Outcome::Packed)
+      overflow(finest, space, outcome, peakLoc);
+    for (size_t i = 0; i < hosts.size(); ++i)
+      if (Buffer& tile = module_[lifetimes.tiles[i].tile]; tile.space == space && !tile.address)
+        tile.address = module_[lifetimes.tiles[hosts[i]].tile].address;
+    context_.remark(
+        peakLoc,
+        fmt::format("{} is short here, so tiles reuse bytes at once, which may add waits", capitals(space)));
+  }
 
   int64_t capacityOf(Space space) const {
     const Memory& memory = target_.memory(space);
@@ -97,7 +140,9 @@ private:
     const int64_t capacity = capacityOf(space);
     if (packing::peakLoad(problem.items).bytes > capacity)
       return packing::Outcome::Infeasible;
-    std::optional<std::vector<int64_t>> offsets = firstFit(problem.items, capacity);
+    std::optional<std::vector<int64_t>> offsets = firstFit(problem.items, problem.leaders, capacity);
+    if (!offsets && budget == 0)
+      return packing::Outcome::GaveUp;
     if (!offsets) {
       packing::Result result = packing::pack(problem.items, capacity, budget);
       if (result.outcome != packing::Outcome::Packed)
@@ -106,9 +151,8 @@ private:
     }
     if (const std::optional<std::string> fault = packing::validate(problem.items, *offsets, capacity))
       internalError("a bad memory plan: " + *fault);
-    for (size_t i = 0; i < problem.items.size(); ++i)
-      for (const Lifetime& member : problem.members[i])
-        module_[member.tile].address = (*offsets)[i];
+    for (const auto& [lifetime, item] : problem.tiles)
+      module_[lifetime->tile].address = (*offsets)[item];
     return packing::Outcome::Packed;
   }
 
@@ -116,13 +160,9 @@ private:
                              SourceLoc loc) const {
     const packing::Peak peak = packing::peakLoad(problem.items);
     std::vector<Lifetime> live;
-    for (const std::vector<Lifetime>& members : problem.members) {
-      const auto member = std::find_if(members.rbegin(), members.rend(), [&](const Lifetime& lifetime) {
-        return lifetime.item.lower <= peak.time && peak.time < lifetime.item.upper;
-      });
-      if (member != members.rend())
-        live.push_back(*member);
-    }
+    for (const auto& [lifetime, item] : problem.tiles)
+      if (problem.items[item].lower <= peak.time && peak.time < problem.items[item].upper)
+        live.push_back(*lifetime);
     std::stable_sort(live.begin(), live.end(),
                      [](const Lifetime& a, const Lifetime& b) { return a.item.size > b.item.size; });
 
@@ -179,7 +219,8 @@ std::array<int64_t, kSramSpaces.size()> liveBytes(Module& module, const Target& 
   const std::vector<size_t> hosts = findInPlace(module, lifetimes);
   std::array<int64_t, kSramSpaces.size()> bytes{};
   for (const Space space : kSramSpaces)
-    bytes[static_cast<size_t>(space)] = packing::peakLoad(problemOf(lifetimes, space, hosts).items).bytes;
+    bytes[static_cast<size_t>(space)] =
+        packing::peakLoad(problemOf(lifetimes, space, hosts, Holes::Use).items).bytes;
   return bytes;
 }
 

@@ -39,15 +39,19 @@ std::vector<std::pair<size_t, size_t>> interferingPairs(std::span<const Item> it
   return pairs;
 }
 
-std::optional<std::vector<int64_t>> firstFit(std::span<const Item> items, int64_t capacity) {
+std::optional<std::vector<int64_t>> firstFit(std::span<const Item> items, std::span<const size_t> leaders,
+                                             int64_t capacity) {
   const size_t mostEdges = 16 * items.size() + 10'000;
   std::vector<std::pair<size_t, size_t>> edges = interferingPairs(items, mostEdges);
   if (edges.size() == mostEdges)
     return std::nullopt;
   // Each edge points from the item that is placed later to the one that it must avoid.
-  for (auto& [from, to] : edges)
+  for (auto& [from, to] : edges) {
+    from = leaders[from];
+    to = leaders[to];
     if (std::pair(-items[from].size, from) < std::pair(-items[to].size, to))
       std::swap(from, to);
+  }
   const boost::compressed_sparse_row_graph<> graph(boost::edges_are_unsorted_multi_pass, edges.begin(),
                                                    edges.end(), items.size());
 
@@ -58,7 +62,7 @@ std::optional<std::vector<int64_t>> firstFit(std::span<const Item> items, int64_
     for (const size_t other : boost::make_iterator_range(boost::adjacent_vertices(item, graph)))
       taken.emplace_back(offsets[other], offsets[other] + items[other].size);
     std::sort(taken.begin(), taken.end());
-    int64_t& offset = offsets[item];
+    int64_t& offset = offsets[item] = offsets[leaders[item]];
     for (const auto& [first, end] : taken)
       if (offset + items[item].size > first)
         offset = std::max(offset, roundUp(end, items[item].alignment));

@@ -6,8 +6,10 @@
 namespace ptoc::passes {
 
 /// Places the largest first, each at the lowest offset that its neighbours leave free. Gives nothing if that
-/// passes `capacity`, or if the graph would be too dense to build in linear time.
-std::optional<std::vector<int64_t>> firstFit(std::span<const packing::Item> items, int64_t capacity);
+/// passes `capacity`, or if the graph would be too dense to build in linear time. A buffer with holes in its
+/// life is several items, whose entries in `leaders` all name the first of them; they get one offset.
+std::optional<std::vector<int64_t>> firstFit(std::span<const packing::Item> items,
+                                             std::span<const size_t> leaders, int64_t capacity);
 
 /// Each pair of items that interfere, once.
 std::vector<std::pair<size_t, size_t>> interferingPairs(std::span<const packing::Item> items, size_t most);

@@ -2,9 +2,8 @@
 #include "passes/memory/lifetimes.h"
 
 #include "ptoc/analysis/storage.h"
-#include "ptoc/analysis/vector_loop.h"
 
-#include <numeric>
+#include <utility>
 
 namespace ptoc::passes {
 
@@ -22,6 +21,8 @@ public:
     for (const std::vector<size_t>& open : open_)
       for (const size_t tile : open)
         cover(tile, now());
+    for (size_t tile = 0; tile < uses_.size(); ++tile)
+      findHoles(result_.tiles[tile], uses_[tile]);
     std::erase_if(result_.tiles,
                   [](const Lifetime& lifetime) { return lifetime.item.lower >= lifetime.item.upper; });
     return std::move(result_);
@@ -37,6 +38,18 @@ private:
     /// The tiles that are live on every trip.
     std::vector<size_t> throughout;
   };
+  /// An `if` with two arms: the ticks at which each arm starts, and the tick after both.
+  struct Branch {
+    int64_t first = 0, second = 0, end = 0;
+    size_t parent = SIZE_MAX;
+  };
+  struct Use {
+    int64_t tick = 0;
+    /// The innermost round it.
+    size_t branch = SIZE_MAX;
+
+    bool operator<(const Use& other) const { return tick < other.tick; }
+  };
   struct Declared {
     size_t index = 0;
     size_t depth = 0;
@@ -48,11 +61,36 @@ private:
     packing::Item& item = result_.tiles[tile].item;
     item.lower = std::min(item.lower, tick);
     item.upper = std::max(item.upper, tick + 1);
+    if (!waits_)
+      uses_[tile].push_back({tick, branch_});
+  }
+
+  void findHoles(Lifetime& lifetime, std::vector<Use>& uses) const {
+    if (uses.empty() || branches_.empty())
+      return;
+    std::sort(uses.begin(), uses.end());
+    const auto firstFrom = [&](int64_t tick) {
+      return std::lower_bound(uses.begin(), uses.end(), Use{tick});
+    };
+    const auto straddles = [&](const Branch& branch) {
+      return uses.front().tick < branch.second && uses.back().tick >= branch.second;
+    };
+    for (size_t i = uses.front().branch; i != SIZE_MAX; i = branches_[i].parent)
+      if (const Branch& branch = branches_[i]; straddles(branch))
+        lifetime.holes.emplace_back(branch.second, std::min(firstFrom(branch.second)->tick, branch.end));
+    for (size_t i = uses.back().branch; i != SIZE_MAX; i = branches_[i].parent)
+      if (const Branch& branch = branches_[i]; straddles(branch))
+        lifetime.holes.emplace_back(std::max(firstFrom(branch.second)[-1].tick + 1, branch.first),
+                                    branch.second);
+    std::erase_if(lifetime.holes, [](const auto& hole) { return hole.first >= hole.second; });
+    std::sort(lifetime.holes.begin(), lifetime.holes.end());
   }
 
   void declare(BufferId id) {
     const Buffer& tile = module_[id];
     declared_[id] = {result_.tiles.size(), loops_.size()};
+    if (!waits_)
+      uses_.emplace_back();
     result_.tiles.push_back(
         {id,
          *tile.space,
@@ -125,6 +163,20 @@ private:
     loops_.pop_back();
   }
 
+  void visitIf(const Op& op) {
+    if (op.orElse.empty()) {
+      visit(op.body);
+      return;
+    }
+    const size_t index = branches_.size();
+    branches_.push_back({.first = now(), .parent = std::exchange(branch_, index)});
+    visit(op.body);
+    branches_[index].second = now();
+    visit(op.orElse);
+    branches_[index].end = now();
+    branch_ = branches_[index].parent;
+  }
+
   void visit(Block block) {
     const Marks start = marks();
     const auto outerBarriers = lastBarrier_;
@@ -138,12 +190,10 @@ private:
         wait(waits_->before[id], start);
       if (op.kind == OpKind::For || op.kind == OpKind::If) {
         result_.clock.push_back(id);
-        if (op.kind == OpKind::For) {
+        if (op.kind == OpKind::For)
           visitLoop(id);
-        } else {
-          visit(op.body);
-          visit(op.orElse);
-        }
+        else
+          visitIf(op);
       } else {
         walk(module_, Block(&id, 1),
              [&](OpId inner) { forEachRef(module_[inner], [&](Ref ref) { use(module_[inner], ref); }); });
@@ -163,55 +213,14 @@ private:
   Lifetimes result_;
   SideTable<Buffer, Declared> declared_;
   std::vector<Loop> loops_;
+  std::vector<Branch> branches_;
+  size_t branch_ = SIZE_MAX;
+  /// By tile.
+  std::vector<std::vector<Use>> uses_;
   std::array<std::vector<size_t>, kWaitKinds> open_;
   std::array<int64_t, 2> lastBarrier_{};
   std::array<Unit, 2> linkOf_{};
 };
-
-/// How one vector loop touches a tile.
-struct Touch {
-  analysis::Walk walk;
-  bool uniform = true;
-  size_t firstWrite = SIZE_MAX;
-  size_t lastUse = 0;
-};
-
-std::vector<Touch> touchesOf(const Module& module, OpId loop) {
-  std::vector<Touch> touches;
-  size_t place = 0;
-  const auto note = [&](const analysis::Walk& walk, bool writes, bool elementwise) {
-    auto touch = std::find_if(touches.begin(), touches.end(),
-                              [&](const Touch& old) { return old.walk.ref.buffer == walk.ref.buffer; });
-    if (touch == touches.end())
-      touch = touches.insert(touch, {walk});
-    touch->uniform = touch->uniform && elementwise && touch->walk == walk && !walk.stretches();
-    touch->firstWrite = writes ? std::min(touch->firstWrite, place) : touch->firstWrite;
-    touch->lastUse = place;
-  };
-  walk(module, Block(&loop, 1), [&](OpId id) {
-    const Op& op = module[id];
-    for (size_t i = 0; i < op.inputs.size(); ++i)
-      if (op.inputs[i].ref)
-        note(analysis::inputWalk(module, op, i), false, true);
-    if (op.dest)
-      note(analysis::destWalk(module, op), true, op.kind != OpKind::Reduce);
-    ++place;
-  });
-  return touches;
-}
-
-bool canTakeOver(const Module& module, const Touch& dying, const Touch& born) {
-  const Buffer& old = module[dying.walk.ref.buffer];
-  const Buffer& fresh = module[born.walk.ref.buffer];
-  if (!dying.uniform || !born.uniform || dying.firstWrite != SIZE_MAX || dying.lastUse > born.firstWrite ||
-      born.firstWrite == SIZE_MAX || sizeOf(old.dtype) != sizeOf(fresh.dtype) || old.layout != fresh.layout ||
-      old.slotAxes != fresh.slotAxes ||
-      !std::equal(old.shape.begin(), old.shape.end(), fresh.shape.begin(), fresh.shape.end()))
-    return false;
-  analysis::Walk renamed = born.walk;
-  renamed.ref.buffer = dying.walk.ref.buffer;
-  return renamed == dying.walk;
-}
 
 } // namespace
 
@@ -221,36 +230,6 @@ Lifetimes tightLifetimes(const Module& module, const Target& target) {
 
 Lifetimes roomyLifetimes(const Module& module, const Target& target, const WaitPlan& waits, int fromDepth) {
   return LifetimeFinder(module, target, &waits, fromDepth).run();
-}
-
-std::vector<size_t> findInPlace(const Module& module, const Lifetimes& lifetimes) {
-  std::vector<size_t> host(lifetimes.tiles.size());
-  std::iota(host.begin(), host.end(), 0);
-  SideTable<Buffer, size_t> indexOf;
-  for (size_t i = 0; i < lifetimes.tiles.size(); ++i)
-    indexOf[lifetimes.tiles[i].tile] = i;
-
-  for (size_t tick = 0; tick < lifetimes.clock.size(); ++tick) {
-    if (!isVectorOp(module[lifetimes.clock[tick]].kind))
-      continue;
-    std::vector<Touch> touches = touchesOf(module, lifetimes.clock[tick]);
-    std::erase_if(touches,
-                  [&](const Touch& touch) { return module[touch.walk.ref.buffer].space == Space::Reg; });
-    const auto tileOf = [&](const Touch& touch) { return indexOf[touch.walk.ref.buffer]; };
-    for (const Touch& born : touches) {
-      if (lifetimes.tiles[tileOf(born)].item.lower != static_cast<int64_t>(tick))
-        continue;
-      const auto dying = std::find_if(touches.begin(), touches.end(), [&](const Touch& touch) {
-        return lifetimes.tiles[tileOf(touch)].item.upper == static_cast<int64_t>(tick) + 1 &&
-               canTakeOver(module, touch, born);
-      });
-      if (dying != touches.end()) {
-        host[tileOf(born)] = host[tileOf(*dying)];
-        dying->uniform = false;
-      }
-    }
-  }
-  return host;
 }
 
 } // namespace ptoc::passes

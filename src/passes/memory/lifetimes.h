@@ -10,6 +10,8 @@ struct Lifetime {
   ir::BufferId tile;
   Space space = Space::Rsram;
   packing::Item item;
+  /// The ticks within that span, in order, at which it is dead because only another arm of an `if` needs it.
+  std::vector<std::pair<int64_t, int64_t>> holes;
 };
 
 struct Lifetimes {
@@ -20,7 +22,7 @@ struct Lifetimes {
   int deepestLoop = 0;
 };
 
-/// From first use to last, and round any loop that the tile was declared outside.
+/// From first use to last, and round any loop that the tile was declared outside. Only these have holes.
 Lifetimes tightLifetimes(const ir::Module& module, const Target& target);
 
 /// Longer, so that reuse adds no wait: up to the wait that ends each use, and from the barrier before a

@@ -1,0 +1,90 @@
+// Where the result of a vector loop may take the bytes of an input.
+#include "passes/memory/lifetimes.h"
+#include "ptoc/analysis/vector_loop.h"
+
+#include <numeric>
+
+namespace ptoc::passes {
+
+using namespace ir;
+
+namespace {
+
+/// How one vector loop touches a tile.
+struct Touch {
+  analysis::Walk walk;
+  bool uniform = true;
+  size_t firstWrite = SIZE_MAX;
+  size_t lastUse = 0;
+};
+
+std::vector<Touch> touchesOf(const Module& module, OpId loop) {
+  std::vector<Touch> touches;
+  size_t place = 0;
+  const auto note = [&](const analysis::Walk& walk, bool writes, bool elementwise) {
+    auto touch = std::find_if(touches.begin(), touches.end(),
+                              [&](const Touch& old) { return old.walk.ref.buffer == walk.ref.buffer; });
+    if (touch == touches.end())
+      touch = touches.insert(touch, {walk});
+    touch->uniform = touch->uniform && elementwise && touch->walk == walk && !walk.stretches();
+    touch->firstWrite = writes ? std::min(touch->firstWrite, place) : touch->firstWrite;
+    touch->lastUse = place;
+  };
+  walk(module, Block(&loop, 1), [&](OpId id) {
+    const Op& op = module[id];
+    for (size_t i = 0; i < op.inputs.size(); ++i)
+      if (op.inputs[i].ref)
+        note(analysis::inputWalk(module, op, i), false, true);
+    if (op.dest)
+      note(analysis::destWalk(module, op), true, op.kind != OpKind::Reduce);
+    ++place;
+  });
+  return touches;
+}
+
+bool canTakeOver(const Module& module, const Touch& dying, const Touch& born) {
+  const Buffer& old = module[dying.walk.ref.buffer];
+  const Buffer& fresh = module[born.walk.ref.buffer];
+  if (!dying.uniform || !born.uniform || dying.firstWrite != SIZE_MAX || dying.lastUse > born.firstWrite ||
+      born.firstWrite == SIZE_MAX || sizeOf(old.dtype) != sizeOf(fresh.dtype) || old.layout != fresh.layout ||
+      old.slotAxes != fresh.slotAxes ||
+      !std::equal(old.shape.begin(), old.shape.end(), fresh.shape.begin(), fresh.shape.end()))
+    return false;
+  analysis::Walk renamed = born.walk;
+  renamed.ref.buffer = dying.walk.ref.buffer;
+  return renamed == dying.walk;
+}
+
+} // namespace
+
+std::vector<size_t> findInPlace(const Module& module, const Lifetimes& lifetimes) {
+  std::vector<size_t> host(lifetimes.tiles.size());
+  std::iota(host.begin(), host.end(), 0);
+  SideTable<Buffer, size_t> indexOf;
+  for (size_t i = 0; i < lifetimes.tiles.size(); ++i)
+    indexOf[lifetimes.tiles[i].tile] = i;
+
+  for (size_t tick = 0; tick < lifetimes.clock.size(); ++tick) {
+    if (!isVectorOp(module[lifetimes.clock[tick]].kind))
+      continue;
+    std::vector<Touch> touches = touchesOf(module, lifetimes.clock[tick]);
+    std::erase_if(touches,
+                  [&](const Touch& touch) { return module[touch.walk.ref.buffer].space == Space::Reg; });
+    const auto tileOf = [&](const Touch& touch) { return indexOf[touch.walk.ref.buffer]; };
+    for (const Touch& born : touches) {
+      if (lifetimes.tiles[tileOf(born)].item.lower != static_cast<int64_t>(tick))
+        continue;
+      const auto dying = std::find_if(touches.begin(), touches.end(), [&](const Touch& touch) {
+        return lifetimes.tiles[tileOf(touch)].item.upper == static_cast<int64_t>(tick) + 1 &&
+               canTakeOver(module, touch, born);
+      });
+      if (dying != touches.end()) {
+        host[tileOf(born)] = host[tileOf(*dying)];
+        dying->uniform = false;
+      }
+    }
+  }
+  return host;
+}
+
+} // namespace ptoc::passes
