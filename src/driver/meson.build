@@ -1,4 +1,4 @@
-layer_deps = [get_variable('frontend_dep', disabler()), passes_dep, checker_dep, backend_dep, interp_dep, sim_dep, views_dep, threads]
+layer_deps = [frontend_dep, passes_dep, checker_dep, backend_dep, interp_dep, sim_dep, views_dep, threads]
 driver_lib = static_library('driver',
   files(
     'api.cpp',
