@@ -2,7 +2,6 @@
 #include "frontend/attributes.h"
 
 #include "frontend/scalars.h"
-#include "ptoc/ir/printer.h"
 #include "ptoc/support/suggest.h"
 
 #include <fmt/core.h>
@@ -54,15 +53,15 @@ Core evaluateCore(Context& context, const Node& node) {
   }
   const ExprId rowInside =
       bareId ? isBelow(exprs, bareId, mesh.cores()) : isBelow(exprs, core.row, mesh.rows);
-  context.check(exprs.logicalAnd(rowInside, isBelow(exprs, core.column, mesh.cols)), Decided{core.isStatic},
-                node.loc, [&] {
-                  const Module& module = context.module;
-                  return fmt::format("core {} is outside the {} x {} mesh",
-                                     bareId ? describe(module, bareId)
-                                            : fmt::format("({}, {})", describe(module, core.row),
-                                                          describe(module, core.column)),
-                                     mesh.rows, mesh.cols);
-                });
+  const ExprId inside = exprs.logicalAnd(rowInside, isBelow(exprs, core.column, mesh.cols));
+  context.check(inside, Decided{core.isStatic}, node.loc, [&] {
+    const std::string which = !exprs.constant(core.row) || !exprs.constant(core.column)
+                                  ? fmt::format("`{}`", context.spelling(node.loc))
+                              : bareId
+                                  ? std::to_string(exprs[bareId].value)
+                                  : fmt::format("({}, {})", exprs[core.row].value, exprs[core.column].value);
+    return fmt::format("core {} is outside the {} x {} mesh", which, mesh.rows, mesh.cols);
+  });
   return core;
 }
 

@@ -139,6 +139,16 @@ bool Facts::holds(ExprId condition) const {
   return holdsOnEveryCore(condition);
 }
 
+ExprId Facts::either(ExprId usual, ExprId rare) {
+  if (exprs_.constant(rare))
+    return exprs_.logicalOr(usual, rare);
+  const size_t known = count();
+  assume(rare);
+  const bool implied = holds(usual);
+  forget(known);
+  return implied || holds(exprs_.logicalNot(rare)) ? usual : exprs_.logicalOr(usual, rare);
+}
+
 ExprId Facts::unproven(ExprId condition) {
   const Expr& node = exprs_[condition];
   if (node.kind != ExprKind::And || node.treeSize > kLargestTree)

@@ -19,6 +19,8 @@ public:
 
   /// The part of `condition` that is still to be checked: the constant 1 if nothing is.
   ir::ExprId unproven(ir::ExprId condition);
+  /// `usual || rare`, or just `usual` if the other adds nothing.
+  ir::ExprId either(ir::ExprId usual, ir::ExprId rare);
 
 private:
   /// `lhs + gap <= rhs`, filed under one of its terms. Without `lhs`, says that `key` holds.

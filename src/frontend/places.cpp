@@ -2,7 +2,6 @@
 #include "frontend/places.h"
 
 #include "frontend/scalars.h"
-#include "ptoc/ir/printer.h"
 #include "ptoc/ir/typing.h"
 #include "ptoc/support/limits.h"
 
@@ -26,6 +25,10 @@ std::span<const Axis> keep(Context& context, const Axes& axes) {
 
 std::string axisCount(size_t count) {
   return fmt::format("{} {}", count, count == 1 ? "axis" : "axes");
+}
+
+std::string lengthIfKnown(const Exprs& exprs, ExprId length) {
+  return exprs.constant(length) ? fmt::format(", which has length {}", exprs[length].value) : "";
 }
 
 /// Applies the subscripts of one reference to the place that it names.
@@ -151,16 +154,16 @@ private:
                                                  : exprs_.le(start.id, exprs_.sub(axis.bound, length.id));
     ExprId inside = context_.facts.unproven(exprs_.logicalAnd(exprs_.le(zero, start.id), fits));
     if (!exprs_.is(start.id, 0))
-      inside = exprs_.logicalOr(inside, exprs_.le(length.id, zero));
+      inside = context_.facts.either(inside, exprs_.le(length.id, zero));
     const bool isStatic = axis.hasStaticBound && length.isStatic && (start.isStatic || neverFits);
     context_.check(inside, Decided{isStatic}, subscript.loc, [&] {
-      const Module& module = context_.module;
-      const std::string what =
-          subscript.kind == Kind::Range || subscript.kind == Kind::Span
-              ? fmt::format("slice {} +: {}", describe(module, start.id), describe(module, length.id))
-              : "index " + describe(module, start.id);
-      return fmt::format("{} is out of bounds for axis {} of `%{}`, which has length {}", what, axis_, name(),
-                         describe(module, axis.bound));
+      const bool isIndex = subscript.kind != Kind::Range && subscript.kind != Kind::Span;
+      const std::string where = starts.lo != starts.hi || lengths.lo != lengths.hi
+                                    ? fmt::format("`{}`", context_.spelling(subscript.loc))
+                                : isIndex ? std::to_string(starts.lo)
+                                          : fmt::format("{} +: {}", starts.lo, lengths.lo);
+      return fmt::format("{} {} is out of bounds for axis {} of `%{}`{}", isIndex ? "index" : "slice", where,
+                         axis_, name(), lengthIfKnown(exprs_, axis.bound));
     });
   }
 
@@ -252,9 +255,8 @@ void checkInsideShard(Context& context, const Place& element, SourceLoc loc) {
     const ExprId inside =
         exprs.logicalAnd(exprs.le(exprs.integer(0), sub.start), exprs.lt(sub.start, extent));
     context.check(inside, Decided::AtRunTime, loc, [&] {
-      return fmt::format("index {} is out of bounds for axis {} of this core's shard of `%{}`{}",
-                         describe(module, sub.start), axis, module[element.ref.buffer].name,
-                         exprs.constant(extent) ? ", which has length " + describe(module, extent) : "");
+      return fmt::format("`{}` is out of bounds for axis {} of this core's shard{}", context.spelling(loc),
+                         axis, lengthIfKnown(exprs, extent));
     });
     ++axis;
   }

@@ -4,7 +4,6 @@
 #include "ptoc/ir/printer.h"
 
 #include <fmt/core.h>
-#include <utility>
 
 namespace ptoc::ir {
 namespace {
@@ -52,9 +51,8 @@ OperandWriter::Binding OperandWriter::bindingOf(const Expr& node) {
 
 void OperandWriter::write(ExprId id, Binding context) {
   const Expr& node = module_.exprs[id];
-  if (node.treeSize > kLargestInlineTree) {
-    const std::string_view name = std::as_const(lets)[id];
-    (*this)(name.empty() ? "..." : "%", name);
+  if (lets_ ? !lets_->nameOf(id).empty() : node.treeSize > kLargestInlineTree) {
+    lets_ ? (*this)("%", lets_->nameOf(id)) : write("...");
     return;
   }
   const bool bracketed = bindingOf(node) < context;
@@ -160,13 +158,13 @@ void OperandWriter::write(Ref ref) {
 }
 
 std::string describe(const Module& module, ExprId expr) {
-  OperandWriter writer(module, nullptr);
+  OperandWriter writer(module);
   writer.spellOut(expr);
   return std::move(writer.text);
 }
 
 std::string describe(const Module& module, Ref ref) {
-  OperandWriter writer(module, nullptr);
+  OperandWriter writer(module);
   writer.write(ref);
   return std::move(writer.text);
 }

@@ -1,21 +1,17 @@
 // Scalars and references as text.
 #pragma once
 
-#include "ir/names.h"
+#include "ir/lets.h"
 
 namespace ptoc::ir {
 
-/// An expression with more nodes than this is printed once, as a `let`, and cut short in a message.
-inline constexpr uint32_t kLargestInlineTree = 24;
-
 class OperandWriter {
 public:
-  /// Without `names`, the hints stand in for them.
-  OperandWriter(const Module& module, const Names* names) : module_(module), names_(names) {}
+  /// For a message there are no `names` or `lets`: the hints stand in, and a large expression is cut short.
+  explicit OperandWriter(const Module& module, const Names* names = nullptr, const Lets* lets = nullptr)
+      : module_(module), names_(names), lets_(lets) {}
 
   std::string text;
-  /// The name that stands for each large expression.
-  SideTable<Expr, std::string_view> lets;
 
   void write(std::string_view piece) { text += piece; }
   void write(int64_t number);
@@ -44,6 +40,7 @@ private:
 
   const Module& module_;
   const Names* names_;
+  const Lets* lets_;
 };
 
 } // namespace ptoc::ir

@@ -1,6 +1,7 @@
 // A module as `.tile` text that parses back to it.
 #include "ptoc/ir/printer.h"
 
+#include "ir/lets.h"
 #include "ir/operand_writer.h"
 #include "ptoc/ir/typing.h"
 #include "ptoc/ir/uniformity.h"
@@ -27,60 +28,11 @@ std::string quote(std::string_view text) {
   return quoted + "\"";
 }
 
-/// Gives each large expression a `let`, just after the last of its variables is defined.
-class Lets {
-public:
-  Lets(const Module& module, Names& names, OperandWriter& out)
-      : exprs_(module.exprs), names_(names), out_(out) {
-    walk(module, module.body, [&](OpId id) {
-      forEachScalar(module[id], [&](ExprId scalar) {
-        if (exprs_[scalar].treeSize > kLargestInlineTree)
-          place(scalar);
-      });
-      if (module[id].var) {
-        rankOfVar_[module[id].var] = groups_.size();
-        groups_.emplace_back();
-      }
-    });
-  }
-
-  std::span<const ExprId> atStart() const { return groups_[0]; }
-  std::span<const ExprId> after(VarId var) const { return groups_[rankOfVar_[var]]; }
-
-private:
-  size_t place(ExprId id) {
-    const Expr& node = exprs_[id];
-    if (const std::optional<size_t> known = rankOfExpr_[id])
-      return *known;
-    size_t rank = node.var ? rankOfVar_[node.var] : 0;
-    if (node.lhs) {
-      rank = place(node.lhs);
-      rank = std::max(rank, place(node.rhs));
-    }
-    for (const Term& term : node.terms)
-      rank = std::max(rank, place(term.expr));
-    if (node.treeSize > kLargestInlineTree) {
-      groups_[rank].push_back(id);
-      out_.lets[id] = names_.claim("e");
-    }
-    rankOfExpr_[id] = rank;
-    return rank;
-  }
-
-  const Exprs& exprs_;
-  Names& names_;
-  OperandWriter& out_;
-  /// Variables are ranked in program order from 1, and an expression has the highest rank among its own.
-  SideTable<Var, size_t> rankOfVar_;
-  SideTable<Expr, std::optional<size_t>> rankOfExpr_;
-  std::vector<std::vector<ExprId>> groups_{1};
-};
-
 class Printer {
 public:
   explicit Printer(const Module& module)
-      : module_(module), exprs_(module.exprs), names_(module), out_(module, &names_),
-        lets_(module, names_, out_) {}
+      : module_(module), exprs_(module.exprs), names_(module), lets_(module, names_),
+        out_(module, &names_, &lets_) {}
 
   std::string print() {
     header();
@@ -340,8 +292,8 @@ private:
   const Module& module_;
   const Exprs& exprs_;
   Names names_;
-  OperandWriter out_;
   Lets lets_;
+  OperandWriter out_;
   size_t depth_ = 0;
   bool inAttributes_ = false;
 };

@@ -1,0 +1,8 @@
+parsing_lib = static_library('parsing', 'parsing.cpp', dependencies: [test_dep, frontend_dep],
+  override_options: test_options)
+# For any test that starts from `.tile` text.
+parsing_dep = declare_dependency(link_with: parsing_lib, dependencies: [test_dep, frontend_dep])
+
+test('frontend', executable('frontend_tests',
+  files('diagnostics_test.cpp', 'input_test.cpp', 'meaning_test.cpp'),
+  dependencies: parsing_dep, override_options: test_options), timeout: 300)
