@@ -327,13 +327,14 @@ a.tile:7:8: note: in this call of `@f`
 }
 
 TEST_CASE("a divergent collective is traced to the value at fault") {
-  const std::vector<Diagnostic> errors =
-      errorsOf(inKernel("let %a = core.col\nlet %b = %a + core.row\nif %b > 2 { put %t -> %t {from = 0, to = 1} }"));
+  const std::vector<Diagnostic> errors = errorsOf(
+      inKernel("let %a = core.col\nlet %b = %a + core.row\nif %b > 2 { put %t -> %t {from = 0, to = 1} }"));
   REQUIRE(errors.size() == 1);
   std::string notes;
   for (const Note& note : errors[0].notes)
     notes += std::to_string(errors[0].loc.line - note.loc.line) + " up: " + note.message + "\n";
-  CHECK(notes == "0 up: `%b` is used here\n1 up: `%b` is defined here\n2 up: the difference comes from `core.col`\n");
+  CHECK(notes ==
+        "0 up: `%b` is used here\n1 up: `%b` is defined here\n2 up: the difference comes from `core.col`\n");
 }
 
 TEST_CASE("one run reports each independent error once") {
@@ -343,10 +344,10 @@ TEST_CASE("one run reports each independent error once") {
       text += std::to_string(error.loc.line) + " ";
     return text;
   };
-  CHECK(lines("kernel @k() {\n%a = alloc f33[4]\n%b = exp %a\nprint %b\nfor %i = 0 to N {\nprint %i\nprint %z\n}\nfnce\n}") ==
-        "2 5 7 9 ");
-  CHECK(lines("const A = \nkernel @k() {\nlet %a = (1,\n 2 3,\n 4)\nif 1 + {\nfence\n}\nfence 1 1\n}\nfunc f() {}") ==
-        "1 4 6 9 11 ");
+  CHECK(lines("kernel @k() {\n%a = alloc f33[4]\n%b = exp %a\nprint %b\nfor %i = 0 to N {\nprint %i\nprint "
+              "%z\n}\nfnce\n}") == "2 5 7 9 ");
+  CHECK(lines("const A = \nkernel @k() {\nlet %a = (1,\n 2 3,\n 4)\nif 1 + {\nfence\n}\nfence 1 1\n}\nfunc "
+              "f() {}") == "1 4 6 9 11 ");
   CHECK(lines("func @f() { print %z }\nkernel @k() {\ncall @f()\ncall @f()\n}") == "1 ");
 
   const std::vector<Diagnostic> many = errorsOf(inKernel(repeated("exp %t\n", 50)));

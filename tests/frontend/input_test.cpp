@@ -23,7 +23,8 @@ std::string chain(const char* pattern, int count) {
 }
 
 TEST_CASE("ordinary files read like clean ones") {
-  const std::string clean = ir::print(parseSoundly("kernel @k(in %X: f32[4]) {\n  %x = copy %X {pad = 1}\n}\n"));
+  const std::string clean =
+      ir::print(parseSoundly("kernel @k(in %X: f32[4]) {\n  %x = copy %X {pad = 1}\n}\n"));
   for (const char* source : {
            "\xef\xbb\xbfkernel @k(in %X: f32[4]) {\n  %x = copy %X {pad = 1}\n}\n",
            "kernel @k(in %X: f32[4]) {\r\n\t%x\t=\tcopy %X {pad = 1} // 复制\r\n}",
@@ -36,7 +37,7 @@ TEST_CASE("ordinary files read like clean ones") {
 TEST_CASE("nesting up to the limits is accepted") {
   const int blocks = limits::kNesting;
   CHECK_NOTHROW(parseSoundly(inKernel(chain("if %n != {0} {{\n", blocks) + "fence" + repeated("}", blocks))));
-  CHECK_NOTHROW(parseSoundly(inKernel(chain("for %i{0} = 0 to %n {{\n", blocks) + repeated("}", blocks))));
+  CHECK_NOTHROW(parseSoundly(inKernel(chain("for %j{0} = 0 to %n {{\n", blocks) + repeated("}", blocks))));
   const int depth = limits::kExpressionDepth - 1;
   CHECK_NOTHROW(parseSoundly(inKernel("print " + repeated("(", depth) + "%n" + repeated(")", depth))));
   CHECK_NOTHROW(parseSoundly(inKernel("print %n" + repeated(" / 3", depth))));
@@ -53,16 +54,19 @@ TEST_CASE("input past a limit is refused") {
   CHECK(lastError(inKernel(repeated("if %n {\n", kFar))) == "blocks are nested more than 1000 deep");
   CHECK(lastError(inKernel(repeated("if %n {} else ", kFar))) == "blocks are nested more than 1000 deep");
   CHECK(lastError(inKernel("print 1" + repeated(", 1", kFar))) == "a list may have at most 10000 items");
-  CHECK(lastError("func @f0() {}\n" + chain("func @f{0}() {{ call @f{1}() }}\n", 1001) + inKernel("call @f1001()")) ==
-        "blocks and calls are nested more than 1000 deep");
-  CHECK(lastError(repeated("const A = 1\n", limits::kStatements + 1)) == "the file has more than 2000000 statements");
+  CHECK(lastError("func @f0() {}\n" + chain("func @f{0}() {{ call @f{1}() }}\n", 1001) +
+                  inKernel("call @f1001()")) == "blocks and calls are nested more than 1000 deep");
+  CHECK(lastError(repeated("const A = 1\n", limits::kStatements + 1)) ==
+        "the file has more than 2000000 statements");
 }
 
 TEST_CASE("inlining that doubles at each level is refused") {
-  const std::string calls = chain("func @f{0}() {{\ncall @f{1}()\ncall @f{1}()\n}}\n", 60) + inKernel("call @f60()");
-  CHECK(lastError("func @f0() {}\n" + calls) == "the kernel has more than 2000000 statements once its calls are inlined");
-  CHECK(lastError("func @f0() { let %a = 1" + repeated(" * 1", 500) + "}\n" + calls).starts_with(
-      "the kernel has more than 25000000 operators"));
+  const std::string calls =
+      chain("func @f{0}() {{\ncall @f{1}()\ncall @f{1}()\n}}\n", 60) + inKernel("call @f60()");
+  CHECK(lastError("func @f0() {}\n" + calls) ==
+        "the kernel has more than 2000000 statements once its calls are inlined");
+  CHECK(lastError("func @f0() { let %a = 1" + repeated(" * 1", 500) + "}\n" + calls)
+            .starts_with("the kernel has more than 25000000 operators"));
   CHECK(lastError("func @f0() { print %z }\n" + calls) == "`%z` is not defined here");
 }
 

@@ -186,8 +186,9 @@ TEST_CASE("a func takes places by reference, and keeps compile-time values so") 
 }
 
 TEST_CASE("-D overrides a const before later ones use it") {
-  const std::string source = "const A = 1, T = f32,\n  B = A * 2, h = 3, UNUSED = 1 / 0\n" +
-                             inKernel("%a = alloc T[h]\nfill B -> %a\nall_reduce %a -> %a {op = sum, dir = h}");
+  const std::string source =
+      "const A = 1, T = f32,\n  B = A * 2, h = 3, UNUSED = 1 / 0\n" +
+      inKernel("%a = alloc T[h]\nfill B -> %a\nall_reduce %a -> %a {op = sum, dir = h}");
   const auto with = [&](const std::string& value, const std::string& dtype) {
     const std::string text = printedStatements(source, {.defines = {{"A", "9"}, {"A", value}, {"T", dtype}}});
     return text.substr(0, text.find(" ->"));
@@ -201,7 +202,8 @@ TEST_CASE("-D overrides a const before later ones use it") {
 
 TEST_CASE("the signature lists arguments, then run-time sizes") {
   const Signature signature =
-      parseSoundly("kernel @k(%b: int, in %X: i8[%a, %b] shard(_, 1), %c: f32, out %Y: bool[dim(%X, 1), 0]) {}")
+      parseSoundly(
+          "kernel @k(%b: int, in %X: i8[%a, %b] shard(_, 1), %c: f32, out %Y: bool[dim(%X, 1), 0]) {}")
           .signature;
   std::string text;
   for (const ScalarParam& scalar : signature.scalars)

@@ -23,7 +23,8 @@ std::string inKernel(std::string_view statements) {
 }
 
 std::string inPrinted(std::string_view statements, std::string_view after) {
-  return fmt::format("module {{version = 1, mesh = (4, 4), after = \"{}\"}}\n{}", after, inKernel(statements));
+  return fmt::format("module {{version = 1, mesh = (4, 4), after = \"{}\"}}\n{}", after,
+                     inKernel(statements));
 }
 
 ir::Module parseSoundly(std::string_view source, const frontend::Options& options) {

@@ -64,7 +64,8 @@ TEST_CASE("names are made unique, and keep what comes before their first dot") {
 TEST_CASE("a shared expression is printed once, after its last variable") {
   CHECK(printedStatements(inKernel("for %i = 0 to %n {\nlet %a = min(%i * 3 + %n, 9) / 2\n"
                                    "if %n { fill %a -> %u } else { fill %a -> %t }\n}")) ==
-        "for %i = 0 to %n {\nlet %e = min(%n + %i * 3, 9) / 2\nif %n {\nfill %e -> %u\n} else {\nfill %e -> %t\n}\n}");
+        "for %i = 0 to %n {\nlet %e = min(%n + %i * 3, 9) / 2\nif %n {\nfill %e -> %u\n} else {\nfill %e -> "
+        "%t\n}\n}");
 }
 
 TEST_CASE("random expressions keep their values through printing") {
@@ -80,8 +81,9 @@ TEST_CASE("random expressions keep their values through printing") {
       const ExprId lhs = pick();
       const ExprId rhs = pick();
       const int64_t kind = static_cast<int64_t>(ExprKind::Mul) + below(15);
-      pool.push_back(kind > static_cast<int64_t>(ExprKind::Or) ? exprs.add(lhs, exprs.scale(rhs, below(7) - 3))
-                                                               : exprs.binary(static_cast<ExprKind>(kind), lhs, rhs));
+      pool.push_back(kind > static_cast<int64_t>(ExprKind::Or)
+                         ? exprs.add(lhs, exprs.scale(rhs, below(7) - 3))
+                         : exprs.binary(static_cast<ExprKind>(kind), lhs, rhs));
       builder.emit(OpKind::Print, {pool.back()});
     }
     module.body = builder.finish();
@@ -89,7 +91,8 @@ TEST_CASE("random expressions keep their values through printing") {
     REQUIRE(print(again) == print(module));
     const std::array<int64_t, 4> values{below(4), 0, below(40) - 20, below(40)};
     const auto valueAt = [&](const Module& of, size_t index) {
-      return of.exprs.evaluate(of[of.body[index]].inputs[0].scalar, [&](VarId var) { return values[var.index]; });
+      return of.exprs.evaluate(of[of.body[index]].inputs[0].scalar,
+                               [&](VarId var) { return values[var.index]; });
     };
     for (size_t i = 0; i < module.body.size(); ++i)
       REQUIRE(valueAt(again, i) == valueAt(module, i));

@@ -39,7 +39,8 @@ TEST_CASE("a long line is cut round the mark") {
 
 TEST_CASE("colour comes only when asked for") {
   CHECK(render({Severity::Error, {1, 1, 1}, "m", {}, "a"}, "x", true) ==
-        "\x1b[1ma:1:1:\x1b[0m \x1b[1;31merror:\x1b[0m \x1b[1mm\x1b[0m\n    1 | x\n      | \x1b[1;32m^\x1b[0m\n");
+        "\x1b[1ma:1:1:\x1b[0m \x1b[1;31merror:\x1b[0m \x1b[1mm\x1b[0m\n    1 | x\n      | "
+        "\x1b[1;32m^\x1b[0m\n");
 }
 
 TEST_CASE("only a near name is suggested") {
