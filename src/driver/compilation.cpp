@@ -7,6 +7,7 @@
 #include "ptoc/interp/interpreter.h"
 #include "ptoc/ir/printer.h"
 #include "ptoc/ir/verifier.h"
+#include "ptoc/support/suggest.h"
 
 #include <fmt/core.h>
 
@@ -21,10 +22,10 @@ constexpr std::string_view kEveryPass = "all";
 void requirePass(std::string_view name) {
   if (passes::findPass(name))
     return;
-  std::string known;
+  std::vector<std::string_view> known;
   for (const passes::Pass& pass : passes::allPasses())
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", pass.name);
-  misuse(fmt::format("there is no pass '{}'; the passes are {}", name, known));
+    known.push_back(pass.name);
+  misuse(fmt::format("there is no pass '{}'; choose {}", name, listChoices(known)));
 }
 
 void requireSensible(const CompileOptions& options) {

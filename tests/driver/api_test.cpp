@@ -1,10 +1,12 @@
 // The embedding API.
 #include "driver/command.h"
 #include "ptoc/ptoc.h"
+#include "ptoc/tilelib/library.h"
 
 #include <doctest/doctest.h>
 #include <pthread.h>
 
+#include <cmath>
 #include <thread>
 
 namespace ptoc::testing {
@@ -51,6 +53,61 @@ TEST_CASE("a string compiles, runs, interprets and checks on arrays in memory") 
   REQUIRE(checked.value.agreements.size() == 1);
   CHECK(checked.value.agreements[0].elements == 64);
   CHECK(compiler.liveBytes({kScale}).value[static_cast<size_t>(Space::Rsram)] > 0);
+}
+
+/// Checks a kernel whose `relu` a template gets wrong: it adds `error` instead.
+Result<Compiler::Checked> checkWithError(double error, Tolerance tolerance = {}) {
+  const auto build = [error](tilelib::Site& site) {
+    site.builder.emit(ir::OpKind::Add, {site.source(), site.exprs.real(error)}, site.op.dest);
+  };
+  Compiler compiler;
+  compiler.templates().add({.name = "wrong",
+                            .op = ir::OpKind::Relu,
+                            .build = build,
+                            .cost = [](const tilelib::Key&) { return tilelib::Cost{}; }});
+  const Source source{"kernel @k(in %X: f32[64], out %Y: f32[2, 64]) {\n%x = copy %X\n%y = relu %x\n"
+                      "copy %y -> %Y[1, :]\n}"};
+  return compiler.check(source, {.arrays = {{"X", ramp(1)}}}, {}, {}, tolerance);
+}
+
+TEST_CASE("a mismatch names the first element and the first pass") {
+  const auto result = checkWithError(0.5);
+  REQUIRE(result.status == Status::Fault);
+  const Diagnostic& mismatch = result.diagnostics.at(0);
+  CHECK(mismatch.message == "mismatch: Y[1, 0] is 0.5, but the reference interpreter gives 0");
+  CHECK(mismatch.notes.at(0).message.starts_with("64 of its 128 elements differ"));
+  CHECK(mismatch.notes.at(1).message == "the result first differs after the pass 'expand-tileops'");
+}
+
+TEST_CASE("the tolerance decides what is a mismatch") {
+  CHECK(checkWithError(0x1p-12).value.agreements.at(0).largestDifference == 0x1p-12);
+  CHECK(checkWithError(0x1p-12, {.rtol = 0}).status == Status::Fault);
+  CHECK(checkWithError(0x1p-8).status == Status::Fault);
+  CHECK(checkWithError(0.5, {.atol = 0.5}).status == Status::Ok);
+  CHECK(checkWithError(HUGE_VAL, {.rtol = 1e9}).status == Status::Fault);
+}
+
+TEST_CASE("spilled registers get room where the tiles would have filled it") {
+  constexpr int kScalars = 40;
+  std::string source = "kernel @k(in %I: i32[64], in %X: i32[4096], out %Y: i32[4096], out %Z: i32[4096]) {\n"
+                       "%i = copy %I\n%y = copy %X\n";
+  std::string uses;
+  for (int i = 0; i < kScalars; ++i) {
+    source += "%s" + std::to_string(i) + " = load %i[" + std::to_string(i) + "]\n";
+    uses += "add %y, %s" + std::to_string(i) + " -> %y\n";
+  }
+  source += "for %t = 0 to 2 {\n" + uses + "}\ncopy %y -> %Y\n%z = copy %X\ncopy %z -> %Z\n}\n";
+
+  CompileOptions options{.mesh = Mesh{1, 1}, .optLevel = 1};
+  const std::string roomy = Compiler().compile({source}, options).value;
+  const std::string spillsAt = "# spills rsram ";
+  REQUIRE(contains(roomy, spillsAt));
+  options.target.memories[static_cast<size_t>(Space::Rsram)].bytes =
+      std::stoll(roomy.substr(roomy.find(spillsAt) + spillsAt.size()));
+  int plans = 0;
+  options.onTime = [&](std::string_view stage, double) { plans += stage == "back end" ? 1 : 0; };
+  CHECK(Compiler().check({source}, {.seed = 1}, options).status == Status::Ok);
+  CHECK(plans > 1);
 }
 
 TEST_CASE("diagnostics come back as data") {

@@ -104,7 +104,7 @@ TEST_CASE("each command does its job") {
 
 TEST_CASE("bad input gives status 1") {
   checkAll({
-      {"@syntax.tile", 1, "syntax.tile:3:1: error: "},
+      {"@syntax.tile", 1, "syntax.tile:2:19: error: "},
       {"@type.tile", 1, "  %y = exp %x\n"},
       {"@missing.tile", 1, "missing.tile': No such file or directory"},
       {"@", 1, "Is a directory"},
@@ -136,9 +136,10 @@ TEST_CASE("wrong usage gives status 2") {
       {"@k.tile @k.tile", 2, "not expected"},
       {"@k.tile -O3", 2, "-O: expected a whole number from 0 to 2, not '3'"},
       {"@k.tile -D N", 2, "expected NAME=VALUE"},
+      {"@k.tile --mesh", 2, "RxC missing"},
       {"@k.tile --mesh 4", 2, "--mesh: "},
       {"@k.tile --mesh 9x9", 2, "--mesh: "},
-      {"@k.tile --emit elf", 2, "expected asm|ir|json|dot"},
+      {"@k.tile --emit elf", 2, "expected `asm`, `ir`, `json` or `dot`"},
       {"@k.tile --emit asm --stop-after fuse", 2, "needs every pass"},
       {"@k.tile --stop-after fuze", 2, "there is no pass 'fuze'"},
       {"@k.tile --print-after fuze", 2, "there is no pass 'fuze'"},

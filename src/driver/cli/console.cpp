@@ -2,6 +2,7 @@
 #include "driver/cli/console.h"
 
 #include "driver/cli/files.h"
+#include "ptoc/support/source_text.h"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ostream_sink.h>
@@ -45,11 +46,14 @@ const std::string& Console::textOf(const std::string& name) {
 }
 
 void Console::report(const std::vector<Diagnostic>& diagnostics) {
+  std::map<std::string, SourceText> indexed;
   for (Diagnostic diagnostic : diagnostics) {
+    const bool isAboutCommand = diagnostic.file.empty() && diagnostic.loc.line == 0;
     if (diagnostic.file.empty())
-      diagnostic.file = diagnostic.loc.line > 0 ? firstSource_ : "ptoc";
-    const bool quotes = diagnostic.loc.line > 0 || !diagnostic.notes.empty();
-    say(render(diagnostic, quotes ? std::string_view(textOf(diagnostic.file)) : "", colour_));
+      diagnostic.file = isAboutCommand ? "ptoc" : firstSource_;
+    const bool quotes = !isAboutCommand && (diagnostic.loc.line > 0 || !diagnostic.notes.empty());
+    say(quotes ? indexed.try_emplace(diagnostic.file, textOf(diagnostic.file)).first->second.render(diagnostic, colour_)
+               : render(diagnostic, "", colour_));
   }
 }
 

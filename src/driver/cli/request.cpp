@@ -3,6 +3,7 @@
 
 #include "driver/cli/parser.h"
 #include "ptoc/support/number.h"
+#include "ptoc/support/suggest.h"
 
 #include <fmt/core.h>
 
@@ -59,10 +60,7 @@ template <class Enum>
 Enum word(Text text) {
   if (const std::optional<Enum> value = parseName<Enum>(text))
     return *value;
-  std::string choices;
-  for (const std::string_view name : kNames<Enum>)
-    choices += fmt::format("{}{}", choices.empty() ? "" : "|", name);
-  misuse(fmt::format("expected {}, not '{}'", choices, text));
+  misuse(fmt::format("expected {}, not '{}'", listChoices(kNames<Enum>), text));
 }
 
 /// Reads `0,2,4-7`, or `none`.
