@@ -34,11 +34,25 @@ CXX=clang++-19 configure $work -Doptimization=1 -Db_sanitize=address,undefined -
   -Dcpp_args="-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only"
 make_seeds
 
-status=0
+targets=("${parsers[@]/#/tests/fuzz/parsers/}")
+ninja -C $work "${targets[@]/%/_fuzzer}"
+
+# All run at once. An input that fails is saved as build-fuzz/PARSER-crash-*, beside the log.
+fuzz() {
+  local status=0 TIMEFORMAT="$1: %0U s of CPU time"
+  time "$work/tests/fuzz/parsers/$1_fuzzer" "$work/corpus/$1" -max_total_time="$seconds" -timeout=120 \
+    -rss_limit_mb=4096 -artifact_prefix="$work/$1-" 2>"$work/$1.log" || status=1
+  echo "$1: $(tail -n 1 "$work/$1.log")"
+  return $status
+}
+
+running=()
 for parser in "${parsers[@]}"; do
-  ninja -C $work "tests/fuzz/parsers/${parser}_fuzzer"
-  "$work/tests/fuzz/parsers/${parser}_fuzzer" "$work/corpus/$parser" -max_total_time="$seconds" -timeout=60 \
-    -rss_limit_mb=4096 -artifact_prefix="$work/$parser-" 2>"$work/$parser.log" || status=1
-  echo "$parser: $(tail -n 1 "$work/$parser.log")"
+  fuzz "$parser" &
+  running+=($!)
+done
+status=0
+for job in "${running[@]}"; do
+  wait "$job" || status=1
 done
 exit $status

@@ -61,10 +61,10 @@ Result<Compiler::Checked> checkWithError(double error, Tolerance tolerance = {})
     site.builder.emit(ir::OpKind::Add, {site.source(), site.exprs.real(error)}, site.op.dest);
   };
   Compiler compiler;
-  compiler.templates().add({.name = "wrong",
-                            .op = ir::OpKind::Relu,
-                            .build = build,
-                            .cost = [](const tilelib::Key&) { return tilelib::Cost{}; }});
+  compiler.templates().add(
+      {.name = "wrong", .op = ir::OpKind::Relu, .build = build, .cost = [](const tilelib::Key&) {
+         return tilelib::Cost{};
+       }});
   const Source source{"kernel @k(in %X: f32[64], out %Y: f32[2, 64]) {\n%x = copy %X\n%y = relu %x\n"
                       "copy %y -> %Y[1, :]\n}"};
   return compiler.check(source, {.arrays = {{"X", ramp(1)}}}, {}, {}, tolerance);

@@ -63,8 +63,9 @@ TEST_CASE("deleting a wait of the GEMM gives a fault or the same result") {
     for (const std::string mnemonic : {"su.sync", "su.barrier"}) {
       const auto [tried, faults] = deleteEach(assembly.value, mnemonic);
       INFO(mnemonic, ": ", faults, " of ", tried, " were needed");
-      MESSAGE("x");
       CHECK(faults > 0);
+      // -O1 promises minimal waits.
+      CHECK((faults == tried || level != 1));
     }
   }
 }

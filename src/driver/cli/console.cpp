@@ -52,7 +52,8 @@ void Console::report(const std::vector<Diagnostic>& diagnostics) {
     if (diagnostic.file.empty())
       diagnostic.file = isAboutCommand ? "ptoc" : firstSource_;
     const bool quotes = !isAboutCommand && (diagnostic.loc.line > 0 || !diagnostic.notes.empty());
-    say(quotes ? indexed.try_emplace(diagnostic.file, textOf(diagnostic.file)).first->second.render(diagnostic, colour_)
+    say(quotes ? indexed.try_emplace(diagnostic.file, textOf(diagnostic.file))
+                     .first->second.render(diagnostic, colour_)
                : render(diagnostic, "", colour_));
   }
 }

@@ -27,7 +27,10 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
   CLI::Option* declared = app.add_option(option.names)->description(option.help);
   if (declared->get_positional())
     return declared->type_name("");
-  return declared->type_name(option.value)->option_text(option.value)->take_all()->allow_extra_args(option.takesSeveralWords);
+  return declared->type_name(option.value)
+      ->option_text(option.value)
+      ->take_all()
+      ->allow_extra_args(option.takesSeveralWords);
 }
 
 } // namespace
