@@ -21,8 +21,11 @@ public:
   Demand(const Code& code, bool timingOnly);
 
   bool needs(Node node) const { return everything_ || needed_[node]; }
-  /// Whether `depend` has anything to learn.
-  bool isLearning() const { return !everything_ && !producers_.empty(); }
+  /// Whether `depend` wants to hear of this consumer. Most loads are of spills, so the first run only watches
+  /// them.
+  bool watches(Node consumer) const {
+    return !everything_ && !producers_.empty() && (restarts_ > 0 || needed_[consumer]);
+  }
   Node tensorNode(size_t tensor) const { return static_cast<Node>(firstTensor_ + tensor); }
   void depend(Node consumer, Node producer);
 

@@ -24,15 +24,21 @@ template <class From, class Convert>
 void convertStretch(std::byte* __restrict to, int64_t toStep, const std::byte* __restrict from,
                     int64_t fromStep, int64_t count, Convert convert) {
   constexpr int64_t kFrom = sizeof(From), kTo = sizeof(convert(From{}));
+  const auto loop = [&](int64_t first, int64_t length, int64_t toBytes, int64_t fromBytes) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < length; ++i)
+      writeAt(to + (first + i) * toBytes, convert(readAt<From>(from + (first + i) * fromBytes)));
+  };
+  // Most stretches are short. Bursts of a known length need no call and no loop set-up.
+  constexpr int64_t kBurst = 32;
+  int64_t done = 0;
   if (toStep == kTo && fromStep == kFrom)
-    for (int64_t i = 0; i < count; ++i)
-      writeAt(to + i * kTo, convert(readAt<From>(from + i * kFrom)));
+    for (; done + kBurst <= count; done += kBurst)
+      loop(done, kBurst, kTo, kFrom);
   else if (toStep == kTo && fromStep == 0)
-    for (int64_t i = 0; i < count; ++i)
-      writeAt(to + i * kTo, convert(readAt<From>(from)));
-  else
-    for (int64_t i = 0; i < count; ++i)
-      writeAt(to + i * toStep, convert(readAt<From>(from + i * fromStep)));
+    for (; done + kBurst <= count; done += kBurst)
+      loop(done, kBurst, kTo, 0);
+  loop(done, count - done, toStep, fromStep);
 }
 
 template <class From, class Convert>

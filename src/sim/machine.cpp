@@ -79,16 +79,16 @@ void Machine::write(const Core& core, Agent agent, int owner, const Operand& ope
   if (const std::optional<Conflict> conflict =
           races.write(actorOf(core, agent), owner, box.space, operand.ranges))
     trapRace(code, core, true, owner, box.space, *conflict);
-  if (box.space == Space::Dram && demand.isLearning())
+  if (box.space == Space::Dram && demand.watches(demand.tensorNode(operand.tensor)))
     demand.depend(demand.tensorNode(operand.tensor), code.sites[core.site].instruction);
   if (agent != kScalarAgent)
     timeline.traceAccess(core.site, owner, box.space, box.span, true);
 }
 
 void Machine::dependOn(const Core& core, const Operand& operand) {
-  if (!demand.isLearning())
-    return;
   const Demand::Node self = code.sites[core.site].instruction;
+  if (!demand.watches(self))
+    return;
   if (operand.box.space != Space::Dram)
     races.forEachWriter(core.id, operand.box.space, operand.ranges,
                         [&](uint32_t site) { demand.depend(self, code.sites[site].instruction); });

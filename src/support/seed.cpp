@@ -8,7 +8,7 @@ namespace ptoc {
 namespace {
 
 /// A binomial of 40 coins, smoothed by a uniform between its steps: mean 0, variance 1, out to 6.4 sigma.
-float normal(uint64_t bits) {
+inline float normal(uint64_t bits) {
   constexpr int kUniformBits = 24;
   constexpr uint64_t kUniformMask = (uint64_t{1} << kUniformBits) - 1;
   constexpr float kScale = 0.31491833F * 0x1p-24F; // 1 / sqrt(40 / 4 + 1 / 12)

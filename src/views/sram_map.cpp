@@ -3,6 +3,7 @@
 #include "views/digest.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ptoc::views {
 namespace {
@@ -56,32 +57,52 @@ private:
   std::multimap<std::pair<Space, int64_t>, Lifetime> tiles_;
 };
 
+/// A part of a tile that is used apart from the rest, such as one slot of a pipelined tile.
+struct Region {
+  Lifetime place;
+  std::vector<sim::TraceAccess> accesses;
+};
+
+/// Groups the accesses of each tile that overlap.
+std::vector<Region> regionsOf(const TileFinder& finder, std::vector<sim::TraceAccess> accesses) {
+  std::stable_sort(accesses.begin(), accesses.end(),
+                   [](const auto& a, const auto& b) { return a.address < b.address; });
+  std::vector<Region> regions;
+  std::map<std::tuple<Space, std::string_view, uint32_t>, size_t> highest;
+  for (const sim::TraceAccess& access : accesses) {
+    const Lifetime tile = finder.find(access);
+    const auto [at, isNew] = highest.try_emplace({tile.space, tile.name, tile.sourceLine});
+    if (isNew || access.address >= regions[at->second].place.address + regions[at->second].place.bytes) {
+      at->second = regions.size();
+      regions.push_back({{tile.name, tile.sourceLine, tile.space, access.address}});
+    }
+    Region& region = regions[at->second];
+    region.place.bytes = std::max(region.place.bytes, access.address + access.bytes - region.place.address);
+    region.accesses.push_back(access);
+  }
+  return regions;
+}
+
 } // namespace
 
 std::vector<Lifetime> lifetimesOf(std::span<const std::string_view> assembly, const sim::Trace& trace) {
-  std::vector<sim::TraceAccess> accesses = trace.accesses;
-  std::stable_sort(accesses.begin(), accesses.end(),
-                   [](const auto& a, const auto& b) { return a.start < b.start; });
-
-  struct Current {
-    size_t lifetime = 0;
-    bool wasRead = false;
-  };
-  const TileFinder finder(assembly);
-  std::map<std::tuple<Space, int64_t, int64_t, std::string_view>, Current> current;
   std::vector<Lifetime> lifetimes;
-  for (const sim::TraceAccess& access : accesses) {
-    const Lifetime tile = finder.find(access);
-    const auto [at, isNew] = current.try_emplace({tile.space, tile.address, tile.bytes, tile.name});
-    Current& state = at->second;
-    // A write after the last read has ended starts a new value.
-    if (isNew || (access.write && state.wasRead && access.start >= lifetimes[state.lifetime].end)) {
-      state = {lifetimes.size(), false};
-      lifetimes.push_back(tile);
-      lifetimes.back().start = access.start;
+  for (Region& region : regionsOf(TileFinder(assembly), trace.accesses)) {
+    std::stable_sort(region.accesses.begin(), region.accesses.end(), [](const auto& a, const auto& b) {
+      return std::pair(a.start, a.write) < std::pair(b.start, b.write);
+    });
+    bool isFirst = true, wasRead = false;
+    for (const sim::TraceAccess& access : region.accesses) {
+      // A write after the last read has ended starts a new value.
+      if (std::exchange(isFirst, false) ||
+          (access.write && wasRead && access.start >= lifetimes.back().end)) {
+        lifetimes.push_back(region.place);
+        lifetimes.back().start = access.start;
+        wasRead = false;
+      }
+      wasRead |= !access.write;
+      lifetimes.back().end = std::max(lifetimes.back().end, access.end);
     }
-    state.wasRead |= !access.write;
-    lifetimes[state.lifetime].end = std::max(lifetimes[state.lifetime].end, access.end);
   }
   return lifetimes;
 }
