@@ -9,28 +9,52 @@ using namespace ir;
 
 namespace {
 
-/// From a tile's first use to its last, on a clock that ticks for each statement and for each end of a loop.
+/// Ticks, both included, through which a tile may hold a value that is still to be read.
 struct Life {
   BufferId tile;
-  /// The number of loops around its `alloc`.
-  size_t depth = 0;
-  int64_t birth = INT64_MAX;
-  int64_t death = -1;
+  int64_t birth = 0;
+  int64_t death = 0;
   SourceLoc firstUse, lastUse;
 };
 
+/// A clock ticks for each statement, in the order written, and for each end of a block.
 class Lives {
 public:
-  explicit Lives(const Module& module) : module_(module) { visit(module.body); }
+  explicit Lives(const Module& module) : module_(module) {
+    visit(module.body);
+    for (Tile& tile : tiles_)
+      if (!tile.uses.empty())
+        addLives(tile);
+  }
 
   std::vector<Life> all;
-  /// Whether a vector loop runs at each tick.
-  std::vector<bool> isVectorLoop;
+
+  bool isVectorLoop(int64_t tick) const { return ticks_[tick].isVectorLoop; }
 
 private:
-  int64_t tick(bool isVector) {
-    isVectorLoop.push_back(isVector);
-    return std::ssize(isVectorLoop) - 1;
+  static constexpr size_t kNoFork = SIZE_MAX;
+
+  /// An `if` with two arms: the first tick of each, and the one after both.
+  struct Fork {
+    int64_t first = 0, second = 0, end = 0;
+    size_t parent = kNoFork;
+  };
+  struct Tick {
+    bool isVectorLoop = false;
+    /// The innermost around it.
+    size_t fork = kNoFork;
+  };
+  struct Tile {
+    BufferId id;
+    /// The number of loops around its `alloc`.
+    size_t depth = 0;
+    std::vector<int64_t> uses;
+    SourceLoc firstUse, lastUse;
+  };
+
+  int64_t tick(bool isVectorLoop = false) {
+    ticks_.push_back({isVectorLoop, fork_});
+    return std::ssize(ticks_) - 1;
   }
 
   void visit(Block block) {
@@ -39,8 +63,7 @@ private:
       if (op.kind == OpKind::For) {
         visitLoop(op);
       } else if (op.kind == OpKind::If) {
-        visit(op.body);
-        visit(op.orElse);
+        visitBranch(op);
       } else {
         const int64_t now = tick(isVectorOp(op.kind));
         walk(module_, Block(&id, 1), [&](OpId inner) { visitOp(module_[inner], now); });
@@ -50,37 +73,82 @@ private:
 
   /// A tile from outside a loop may carry a value from any trip to any later one.
   void visitLoop(const Op& loop) {
-    const int64_t start = tick(false);
+    const int64_t start = tick();
     carried_.emplace_back();
     visit(loop.body);
-    const int64_t end = tick(false);
-    for (const size_t index : carried_.back()) {
-      all[index].birth = std::min(all[index].birth, start);
-      all[index].death = end;
-    }
+    const int64_t end = tick();
+    for (const size_t index : carried_.back())
+      tiles_[index].uses.insert(tiles_[index].uses.end(), {start, end});
     carried_.pop_back();
+  }
+
+  void visitBranch(const Op& branch) {
+    if (branch.orElse.empty())
+      return visit(branch.body);
+    const size_t index = forks_.size();
+    forks_.push_back({.first = tick() + 1, .parent = fork_});
+    fork_ = index;
+    visit(branch.body);
+    tick();
+    forks_[index].second = tick();
+    visit(branch.orElse);
+    fork_ = forks_[index].parent;
+    forks_[index].end = tick();
   }
 
   void visitOp(const Op& op, int64_t now) {
     if (op.kind == OpKind::Alloc && module_[op.buffer].space != Space::Reg) {
-      indexOf_[op.buffer] = all.size();
-      all.push_back({op.buffer, carried_.size()});
+      indexOf_[op.buffer] = tiles_.size();
+      tiles_.push_back({op.buffer, carried_.size()});
     }
     forEachRef(op, [&](Ref ref) {
       const std::optional<size_t> index = indexOf_[ref.buffer];
       if (!index)
         return;
-      Life& life = all[*index];
-      life.firstUse = life.death < 0 ? op.loc : life.firstUse;
-      life.lastUse = op.loc;
-      life.birth = std::min(life.birth, now);
-      life.death = now;
-      if (life.depth < carried_.size())
-        carried_[life.depth].push_back(*index);
+      Tile& tile = tiles_[*index];
+      tile.firstUse = tile.uses.empty() ? op.loc : tile.firstUse;
+      tile.lastUse = op.loc;
+      tile.uses.push_back(now);
+      if (tile.depth < carried_.size())
+        carried_[tile.depth].push_back(*index);
     });
   }
 
+  /// A tile lives from its first use to its last, except where no path leads from a use, or none leads to
+  /// one.
+  void addLives(Tile& tile) {
+    std::vector<int64_t>& uses = tile.uses;
+    std::sort(uses.begin(), uses.end());
+    const auto firstFrom = [&](int64_t tick) { return std::lower_bound(uses.begin(), uses.end(), tick); };
+    // Each is the first dead tick and the next live one.
+    std::vector<std::pair<int64_t, int64_t>> gaps{{uses.back() + 1, INT64_MAX}};
+    for (size_t i = ticks_[uses.front()].fork; i != kNoFork && forks_[i].end <= uses.back();
+         i = forks_[i].parent)
+      if (const Fork& fork = forks_[i]; uses.front() < fork.second)
+        gaps.emplace_back(fork.second, std::min(*firstFrom(fork.second), fork.end));
+    for (size_t i = ticks_[uses.back()].fork; i != kNoFork; i = forks_[i].parent) {
+      const Fork& fork = forks_[i];
+      const bool startsInside = fork.first <= uses.front();
+      if (uses.front() < fork.second && fork.second <= uses.back())
+        gaps.emplace_back(std::max(firstFrom(fork.second)[-1] + 1, fork.first),
+                          startsInside ? *firstFrom(fork.second) : fork.second);
+      if (startsInside)
+        break;
+    }
+    std::sort(gaps.begin(), gaps.end());
+    int64_t birth = uses.front();
+    for (const auto& [dead, live] : gaps) {
+      if (birth < dead)
+        all.push_back({tile.id, birth, dead - 1, tile.firstUse, tile.lastUse});
+      birth = std::max(birth, live);
+    }
+  }
+
   const Module& module_;
+  std::vector<Tick> ticks_;
+  std::vector<Fork> forks_;
+  size_t fork_ = kNoFork;
+  std::vector<Tile> tiles_;
   SideTable<Buffer, std::optional<size_t>> indexOf_;
   /// For each open loop, the tiles that it uses and that were declared just outside it.
   std::vector<std::vector<size_t>> carried_;
@@ -136,7 +204,7 @@ void checkPlacement(const Module& module, const Target& target, const Geometry& 
     const Buffer& tile = module[life.tile];
     const int64_t bytes = geometry.bytesOf(life.tile);
     checkBounds(tile, bytes, target.memory(*tile.space), findings);
-    if (life.death < 0 || bytes == 0)
+    if (bytes == 0)
       continue;
     auto owner = owners.upper_bound({*tile.space, *tile.address});
     for (; owner != owners.end(); owner = owners.erase(owner)) {
@@ -144,7 +212,7 @@ void checkPlacement(const Module& module, const Target& target, const Geometry& 
       if (owner->first.first != tile.space || module[old.tile].address >= *tile.address + bytes)
         break;
       // A vector loop may hand over the same bytes. That it does so in step is for `checkSingleOps` to prove.
-      const bool handsOver = old.death == life.birth && lives.isVectorLoop[life.birth] &&
+      const bool handsOver = old.death == life.birth && lives.isVectorLoop(life.birth) &&
                              old.birth < life.birth && module[old.tile].address == tile.address &&
                              geometry.bytesOf(old.tile) == bytes;
       if (old.death >= life.birth && !handsOver)

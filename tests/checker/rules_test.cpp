@@ -1,0 +1,175 @@
+// Each rule of the checker, on finished IR written by hand: a safe program beside a faulty one.
+#include "ptoc/checker/checker.h"
+#include "ptoc/frontend/frontend.h"
+
+#include <doctest/doctest.h>
+#include <fmt/core.h>
+
+namespace ptoc {
+namespace {
+
+/// A body starts on the line after these.
+constexpr std::string_view kOpening = R"(module {version = 1, mesh = (2, 2), opt = 2, after = "insert-sync"}
+kernel @k(in %X: i32[64, 16], inout %Y: i32[64, 16], %n: int) {
+%a = alloc i32[16] {space = rsram, layout = row, address = 0}
+%b = alloc i32[16] {space = rsram, layout = row, address = 64}
+%s = alloc i32[3, 16] {space = rsram, layout = row, slot_axes = 1, address = 128}
+)";
+constexpr uint32_t kOpeningLines = 5;
+
+/// `;` ends a line, `<unit>` is a sync and `@N` places a tile in RSRAM.
+std::string expand(std::string_view body) {
+  std::string text;
+  for (size_t at = 0; at < body.size(); ++at) {
+    const auto takeUntil = [&](char end) {
+      const size_t first = at + 1;
+      at = body.find(end, first);
+      return body.substr(first, at - first);
+    };
+    if (body[at] == '<' && body[at + 1] != ' ')
+      text += fmt::format("sync {{units = [{}]}}", takeUntil('>'));
+    else if (body[at] == '@')
+      text += fmt::format("{{space = rsram, layout = row, address = {}}}\n", takeUntil(';'));
+    else
+      text += body[at] == ';' ? '\n' : body[at];
+  }
+  return text;
+}
+
+ir::Module moduleOf(std::string_view body) {
+  return frontend::parse(fmt::format("{}{}\n}}", kOpening, expand(body)), {});
+}
+
+std::vector<Diagnostic> findingsOf(ir::Module module) {
+  Target target = a4e();
+  target.mesh = module.mesh;
+  return checker::check(module, target);
+}
+
+std::vector<Diagnostic> findingsOf(std::string_view body) {
+  return findingsOf(moduleOf(body));
+}
+
+/// The body has `{}` where the two programs differ.
+struct Rule {
+  std::string_view name, body, safe, faulty, message;
+  /// The lines of the body that the error and its note name; 0 for no note.
+  uint32_t line, noteLine;
+};
+
+// clang-format off
+const std::vector<Rule> kRules{
+  {"alignment", "%t = alloc i32[16] @{}; fill 0 -> %t; <vector>", "1024", "1028", "not a multiple", 1, 0},
+  {"bounds", "%t = alloc i32[32] @{}; fill 0 -> %t; <vector>", "1535872", "1535936", "rsram ends at", 1, 0},
+  {"live tiles", "%t = alloc i32[32] @{}; fill 0 -> %b; fill 1 -> %t; <vector>; print %b",
+   "128", "0", "both are live", 3, 5},
+  {"live round a back edge",
+   "fill 0 -> %a; <vector>; for %i = 0 to %n {; print %a; %t = alloc i32[16] @{}; fill 1 -> %t; <vector>; }",
+   "64", "0", "both are live", 6, 4},
+  {"needed by the other arm only",
+   "fill 0 -> %a; <vector>; if %n < 0 {; %t = alloc i32[16] @0; fill 1 -> %t; <vector>; } else {; print %a; }; {}",
+   "", "print %a", "both are live", 5, 10},
+  {"written by each arm",
+   "{}; if %n < 0 {; fill 0 -> %a; } else {; %t = alloc i32[16] @0; fill 1 -> %t; fill 2 -> %a; }; <vector>; print %a",
+   "", "fill 3 -> %a", "both are live", 6, 10},
+  {"in place", "%t = alloc i32[16] @0; fill 0 -> %a; neg %a[{}] -> %t; <vector>", ":", "3", "element for element", 3, 3},
+  {"read after being taken over",
+   "%t = alloc i32[16] @0; fill 0 -> %a; fused {; neg %a -> %t; neg {} -> %b; }; <vector>",
+   "%t", "%a", "element for element", 5, 4},
+  {"shifted vector loop", "neg %a[0 +: 8] -> %a[{} +: 8]; <vector>", "8", "7", "element for element", 1, 1},
+  {"command over itself", "copy %a[%n +: 4] -> %a[%n + {} +: 4]; <odma1>", "4", "3", "apart from its destination", 1, 0},
+  {"one unit is unordered", "copy %X[0] -> %a; {}; copy %X[1] -> %a; <odma0>", "<odma0>", "<odma1>", "no sync of odma0", 3, 1},
+  {"vector against scalar", "fill 0 -> %a; {}; %x = load %a[0]; <vector>", "<vector>", "", "no sync of vector", 3, 1},
+  {"reused bytes", "%t = alloc i32[32] @0; copy %b -> %Y[0]; {}; fill 0 -> %t; <odma0, vector>",
+   "<odma0>", "", "no sync of odma0", 4, 2},
+  {"through DRAM", "copy %a -> %Y[%n]; copy %Y[%n + {}] -> %b; <odma0>", "1", "0", "reads %Y", 2, 1},
+  {"exit", "copy %X[0] -> %a; {}", "<odma0>", "<vlink>", "when the kernel ends", 1, 0},
+  {"zero trips", "copy %X[0] -> %a; for %i = 0 to {} {; <odma0>; }; print %a; <odma0>", "2", "%n", "no sync", 5, 1},
+  {"join", "copy %X[0] -> %a; if %n < 0 {; <odma0>; } else {; {}; }; print %a; <odma0>", "<odma0>", "<tc>", "no sync", 7, 1},
+  {"back edge", "for %i = 0 to %n {; copy %a -> %Y[{}]; }; <odma0>", "%i", "%i / 2", "writes %Y", 2, 2},
+  {"three trips back", "for %i = 0 to {} {; copy %X[%i] -> %s[%i mod 3]; }; <odma0>", "3", "4", "writes %s", 2, 2},
+  {"two live slots",
+   "copy %X[0] -> %s[0]; for %i = 0 to %n {; <odma0>; copy %X[%i] -> %s[(%i + {}) mod 3]; print %s[%i mod 3]; }; <odma0>",
+   "1", "3", "reads %s", 5, 4},
+  {"prologue slot", "copy %X[0] -> %s[{}]; for %i = 0 to %n {; print %s[%i mod 3]; <odma0>; }; <odma0>",
+   "1", "0", "reads %s", 3, 1},
+  {"last trip's slot", "for %i = 0 to 5 {; <odma0>; copy %X[0] -> %s[%i mod 3]; }; print %s[{}]; <odma0>",
+   "2", "1", "reads %s", 5, 3},
+  {"loaded subscript", "for %i = 0 to 2 {; %x = load %b[%i]; copy %a -> %Y[%x + %i]; {}; }; <odma0>",
+   "<odma0>", "", "writes %Y", 3, 3},
+  {"receivers are told", "mcast %a -> %b {dir = horizontal, when = core.col == 0}; <hlink>; barrier {dir = {}}; print %b",
+   "horizontal", "vertical", "tells its receivers", 4, 1},
+  {"sync before barrier", "mcast %a -> %b {dir = vertical, when = core.row == 0}; {}; barrier; <vlink>; print %b",
+   "<vlink>", "", "tells its receivers", 5, 1},
+  {"late receiver", "neg %b -> %b; {}; barrier; <vector>; mcast %a -> %b {dir = vertical, when = core.row == 0}; <vlink>",
+   "<vector>", "", "tells the sender", 5, 1},
+  {"barrier's members", "print %b; barrier {group = [{}]}; mcast %a -> %b {dir = vertical, mask = 2, when = core.id == 1}; <vlink>",
+   "1, 3", "0, 1, 2", "tells the sender", 3, 1},
+  {"senders write apart", "mcast %a[0 +: 4] -> %b[core.col * {} +: 4] {dir = horizontal}; <hlink>",
+   "4", "3", "cores 0 and 1", 1, 0},
+  {"a receiver's own source", "mcast %s[core.col] -> %s[core.col] {dir = horizontal, mask = {}}; <hlink>",
+   "2 - core.col", "3", "apart from its destination", 1, 0},
+};
+// clang-format on
+
+std::string withHoleFilled(std::string_view body, std::string_view filling) {
+  return std::string(body).replace(body.find("{}"), 2, filling);
+}
+
+} // namespace
+
+TEST_CASE("each rule passes a safe program and names the lines of a faulty one") {
+  for (const Rule& rule : kRules) {
+    INFO(rule.name);
+    for (const Diagnostic& wrong : findingsOf(withHoleFilled(rule.body, rule.safe)))
+      FAIL_CHECK(wrong.message);
+    const std::vector<Diagnostic> found = findingsOf(withHoleFilled(rule.body, rule.faulty));
+    REQUIRE(found.size() == 1);
+    INFO(found[0].message);
+    CHECK(found[0].severity == Severity::Error);
+    CHECK(found[0].message.find(rule.message) != std::string::npos);
+    CHECK(found[0].loc.line == kOpeningLines + rule.line);
+    CHECK((found[0].notes.empty() ? kOpeningLines : found[0].notes[0].loc.line) ==
+          kOpeningLines + rule.noteLine);
+  }
+}
+
+TEST_CASE("a barrier that some members may skip is refused") {
+  ir::Module module = moduleOf("if core.row == 0 {; barrier {dir = horizontal}; }");
+  CHECK(findingsOf(module).empty());
+  // The front end would not let this be written.
+  ir::Op& barrier = module[module[module.body.back()].body[0]];
+  module.setAttr(barrier, module.makeAttr(ir::AttrKey::Dir, Direction::Vertical));
+  const std::vector<Diagnostic> found = findingsOf(module);
+  REQUIRE(found.size() == 1);
+  CHECK(found[0].loc.line == kOpeningLines + 2);
+  CHECK(found[0].notes[0].loc.line == kOpeningLines + 1);
+}
+
+TEST_CASE("routes that only run-time values decide get a warning") {
+  const std::vector<Diagnostic> found =
+      findingsOf("mcast %a -> %b {dir = horizontal, mask = %n + core.col}; <hlink>");
+  REQUIRE(found.size() == 1);
+  CHECK(found[0].severity == Severity::Warning);
+  CHECK(findingsOf("mcast %a -> %b {dir = horizontal, when = core.col == %n}; <hlink>").empty());
+}
+
+TEST_CASE("a race is still found among more accesses than are kept exactly") {
+  std::string body = "%t = alloc i32[3000, 16] @1024;";
+  for (int i = 0; i < 3000; ++i)
+    body += fmt::format("copy %X[0] -> %t[{}];", i);
+  CHECK(findingsOf(body + "<odma0>; print %t[5]").empty());
+  CHECK(findingsOf(body + "print %t[5]; <odma0>").size() == 1);
+}
+
+TEST_CASE("deep nests take no exponential time") {
+  constexpr int kDepth = 60;
+  std::string body = "copy %X[0] -> %a;";
+  for (int i = 0; i < kDepth; ++i)
+    body += fmt::format("for %i{0} = 0 to %n {{; if %i{0} != 3 {{; neg %b -> %b;", i);
+  for (int i = 0; i < kDepth; ++i)
+    body += "}; };";
+  CHECK(findingsOf(body + "<odma0, vector>").empty());
+}
+
+} // namespace ptoc
