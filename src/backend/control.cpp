@@ -34,6 +34,8 @@ void Scalars::branch(ExprId condition, bool sense, int64_t label) {
   if (node.kind == ExprKind::Int) {
     if ((node.value != 0) == sense)
       builder_.append({.opcode = Opcode::Jump, .imm = label});
+  } else if (const ExprId simpler = cheaperComparison(node)) {
+    branch(simpler, sense, label);
   } else if (node.kind >= ExprKind::Eq && node.kind <= ExprKind::Le) {
     branchOnComparison(node, sense, label);
   } else if (const auto check = asRangeCheck(node)) {

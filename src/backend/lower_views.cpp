@@ -42,11 +42,22 @@ public:
 
 private:
   void lower(Block block) {
-    for (const OpId id : block)
-      if (const Op& op = module[id]; op.kind != OpKind::Alloc) {
-        builder.beginStatement(op.loc, mayStall(op));
+    for (size_t i = 0, count = 1; i < block.size(); i += count) {
+      const Op& op = module[block[i]];
+      for (count = 1; i + count < block.size() && sharesGuard(op, module[block[i + count]]);)
+        ++count;
+      if (op.kind == OpKind::Alloc)
+        continue;
+      builder.beginStatement(op.loc, mayStall(op));
+      if (op.kind == OpKind::If)
+        branch(block.subspan(i, count));
+      else
         lower(op);
-      }
+    }
+  }
+
+  static bool sharesGuard(const Op& a, const Op& b) {
+    return a.kind == OpKind::If && b.kind == OpKind::If && a.inputs[0].scalar == b.inputs[0].scalar;
   }
 
   /// A vector loop holds the core, so the wait for it is over at once.
@@ -62,7 +73,6 @@ private:
     case OpKind::For:
       return scalars.loop(op.var, op.inputs[0].scalar, op.inputs[1].scalar, module.intAttr(op, AttrKey::Step),
                           [&] { lower(op.body); });
-    case OpKind::If: return branch(op);
     case OpKind::Load: return load(op);
     case OpKind::Assert: return check(op);
     case OpKind::Print: return print(op);
@@ -76,13 +86,21 @@ private:
     }
   }
 
-  void branch(const Op& op) {
-    const ExprId condition = op.inputs[0].scalar;
-    const auto lowerOrElse = [&] { lower(op.orElse); };
-    if (!op.body.empty())
-      scalars.ifThen(condition, [&] { lower(op.body); }, op.orElse.empty() ? Scalars::Body() : lowerOrElse);
-    else if (!op.orElse.empty())
-      scalars.ifThen(exprs.logicalNot(condition), lowerOrElse);
+  /// A run of `if`s with one condition, as the stages of a pipeline leave, takes one branch.
+  void branch(Block run) {
+    const auto lowerArm = [&](Block Op::* arm) -> Scalars::Body {
+      if (std::all_of(run.begin(), run.end(), [&](OpId id) { return (module[id].*arm).empty(); }))
+        return {};
+      return [this, run, arm] {
+        for (const OpId id : run)
+          lower(module[id].*arm);
+      };
+    };
+    const ExprId condition = module[run[0]].inputs[0].scalar;
+    if (const Scalars::Body body = lowerArm(&Op::body))
+      scalars.ifThen(condition, body, lowerArm(&Op::orElse));
+    else if (const Scalars::Body orElse = lowerArm(&Op::orElse))
+      scalars.ifThen(exprs.logicalNot(condition), orElse);
   }
 
   void load(const Op& op) {

@@ -7,6 +7,7 @@
 #include "ptoc/target/riscv.h"
 
 #include <cmath>
+#include <unordered_map>
 #include <utility>
 
 namespace ptoc::backend {
@@ -36,6 +37,76 @@ struct Interval {
   int64_t slot = -1;
   /// The next of the intervals that end at the same instruction.
   Reg nextEnding;
+};
+
+/// Which registers are taken, and which spilled value each free one still holds from its last use.
+class RegisterFile {
+public:
+  /// Takes the register that still holds `value`, or returns -1.
+  int reclaim(Reg value) {
+    const int colour =
+        static_cast<int>(std::find(leftovers_.begin(), leftovers_.end(), value) - leftovers_.begin());
+    return colour == kAllocatable ? -1 : claim(colour);
+  }
+
+  int take(int preferred) {
+    if (preferred >= 0 && (taken_ >> preferred & 1) == 0)
+      return claim(preferred);
+    if (const int empty = std::countr_one(taken_ | holding_); empty < static_cast<int>(kAllocatable))
+      return claim(empty);
+    // In turn, so that a value is not always the next to be lost.
+    do
+      turn_ = (turn_ + 1) % static_cast<int>(kAllocatable);
+    while ((taken_ >> turn_ & 1) != 0);
+    return claim(turn_);
+  }
+
+  void release(int colour, Reg leftover) {
+    taken_ &= ~(uint32_t{1} << colour);
+    setLeftover(colour, leftover);
+  }
+
+  void forget(Reg value) {
+    for (size_t colour = 0; holding_ != 0 && colour < kAllocatable; ++colour)
+      if (leftovers_[colour] == value)
+        setLeftover(colour, {});
+  }
+
+  /// Notes a branch to `label`.
+  void leaveFor(int64_t label) {
+    const auto [entry, isFirst] = arrivals_.try_emplace(label, leftovers_);
+    for (size_t colour = 0; colour < kAllocatable; ++colour)
+      if (entry->second[colour] != leftovers_[colour])
+        entry->second[colour] = {};
+  }
+
+  /// Keeps what every path to `label` leaves. The branch to a loop's label has yet to be seen.
+  void arriveAt(int64_t label, bool isLoop) {
+    const auto paths = arrivals_.extract(label);
+    for (size_t colour = 0; colour < kAllocatable; ++colour)
+      if (isLoop || (paths && paths.mapped()[colour] != leftovers_[colour]))
+        setLeftover(colour, {});
+  }
+
+private:
+  using Leftovers = std::array<Reg, kAllocatable>;
+
+  int claim(int colour) {
+    taken_ |= uint32_t{1} << colour;
+    setLeftover(colour, {});
+    return colour;
+  }
+
+  void setLeftover(size_t colour, Reg value) {
+    leftovers_[colour] = value;
+    holding_ = (holding_ & ~(uint32_t{1} << colour)) | uint32_t{value ? 1U : 0U} << colour;
+  }
+
+  uint32_t taken_ = 0;
+  uint32_t holding_ = 0;
+  Leftovers leftovers_;
+  std::unordered_map<int64_t, Leftovers> arrivals_;
+  int turn_ = 0;
 };
 
 class Allocator {
@@ -126,6 +197,7 @@ private:
         }
       }
       intervals_[victim->index].isSpilled = true;
+      hasSpills_ = true;
       needsSpillBase_ = needsSpillBase_ || !intervals_[victim->index].rematerialises;
       active.erase(victim);
     }
@@ -157,16 +229,14 @@ private:
   }
 
   Reg takeRegister(Interval& interval, int preferred = -1) {
-    const bool getsPreferred = preferred >= 0 && (taken_ >> preferred & 1) == 0;
-    interval.colour = static_cast<int8_t>(getsPreferred ? preferred : std::countr_one(taken_));
-    taken_ |= uint32_t{1} << interval.colour;
+    interval.colour = static_cast<int8_t>(file_.take(preferred));
     return machineRegister(interval);
   }
 
-  void releaseRegister(Interval& interval) {
+  void releaseRegister(Reg reg) {
+    Interval& interval = intervals_[reg.index];
     if (interval.colour >= 0)
-      taken_ &= ~(uint32_t{1} << interval.colour);
-    interval.colour = -1;
+      file_.release(std::exchange(interval.colour, -1), interval.isSpilled ? reg : Reg{});
   }
 
   static Reg machineRegister(const Interval& interval) { return Reg{kMachineRegisters.at(interval.colour)}; }
@@ -187,7 +257,11 @@ private:
       out_.push_back({Opcode::Li, kSpillBase, {}, {}, spillBase(), access.loc});
   }
 
-  void reload(Interval& interval, SourceLoc loc) {
+  void reload(Reg reg, SourceLoc loc) {
+    Interval& interval = intervals_[reg.index];
+    interval.colour = static_cast<int8_t>(file_.reclaim(reg));
+    if (interval.colour >= 0)
+      return;
     Instr instr = interval.rematerialises ? code_.instrs[interval.start] : Instr{.opcode = Opcode::Ld};
     instr.dest = takeRegister(interval);
     instr.loc = loc;
@@ -197,7 +271,8 @@ private:
       accessSlot(instr, interval.slot);
   }
 
-  void spill(Interval& interval, SourceLoc loc) {
+  void spill(Reg reg, SourceLoc loc) {
+    Interval& interval = intervals_[reg.index];
     if (interval.slot < 0 && freeSlots_.empty())
       freeSlots_.push_back(slots_++);
     if (interval.slot < 0) {
@@ -205,13 +280,16 @@ private:
       freeSlots_.pop_back();
     }
     accessSlot({.opcode = Opcode::Sd, .b = machineRegister(interval), .loc = loc}, interval.slot);
-    releaseRegister(interval);
+    file_.forget(reg);
+    releaseRegister(reg);
   }
 
   void releaseEnding(uint32_t at) {
     for (Reg reg = ending_[at]; reg; reg = intervals_[reg.index].nextEnding) {
       Interval& interval = intervals_[reg.index];
-      releaseRegister(interval);
+      releaseRegister(reg);
+      if (interval.isSpilled)
+        file_.forget(reg);
       if (interval.slot >= 0)
         freeSlots_.push_back(std::exchange(interval.slot, -1));
     }
@@ -224,28 +302,38 @@ private:
     forEachRead(instr, [&](Reg& reg) {
       Interval& interval = intervals_[reg.index];
       if (interval.colour < 0) {
-        reload(interval, instr.loc);
+        reload(reg, instr.loc);
         reloaded.push_back(reg);
       }
       firstOperand = firstOperand < 0 ? interval.colour : firstOperand;
       reg = machineRegister(interval);
     });
     for (const Reg reg : reloaded)
-      releaseRegister(intervals_[reg.index]);
+      releaseRegister(reg);
     releaseEnding(at);
-    if (!instr.dest) {
-      out_.push_back(instr);
-      return;
-    }
+    if (instr.dest)
+      return rewriteDefinition(instr, at, firstOperand);
+    out_.push_back(instr);
+    if (hasSpills_ && info(instr.opcode).form == Form::Branch)
+      file_.leaveFor(instr.imm);
+    if (hasSpills_ && (instr.opcode == Opcode::Label || instr.opcode == Opcode::LoopLabel))
+      file_.arriveAt(instr.imm, instr.opcode == Opcode::LoopLabel);
+  }
 
-    Interval& result = intervals_[instr.dest.index];
+  void rewriteDefinition(Instr instr, uint32_t at, int firstOperand) {
+    const Reg defined = instr.dest;
+    Interval& result = intervals_[defined.index];
     if (result.isSpilled && result.rematerialises)
       return;
-    instr.dest = result.colour < 0 ? takeRegister(result, firstOperand) : machineRegister(result);
+    // These save a `mv` if they overwrite their operand.
+    const bool copies =
+        instr.opcode == Opcode::Mv || instr.opcode == Opcode::Min || instr.opcode == Opcode::Max;
+    instr.dest =
+        result.colour < 0 ? takeRegister(result, copies ? firstOperand : -1) : machineRegister(result);
     if (instr.opcode != Opcode::Mv || instr.dest != instr.a)
       out_.push_back(instr);
     if (result.isSpilled)
-      spill(result, instr.loc);
+      spill(defined, instr.loc);
     releaseEnding(at);
   }
 
@@ -263,8 +351,9 @@ private:
   /// For each instruction, the first of the intervals that end there.
   std::vector<Reg> ending_;
   int64_t spillAddress_;
+  bool hasSpills_ = false;
   bool needsSpillBase_ = false;
-  uint32_t taken_ = 0;
+  RegisterFile file_;
   int64_t slots_ = 0;
   std::vector<int64_t> freeSlots_;
   std::vector<Instr> out_;

@@ -108,6 +108,8 @@ Reg Scalars::compute(ExprId expr) {
   case ExprKind::Ne:
   case ExprKind::Lt:
   case ExprKind::Le: {
+    if (const ExprId simpler = cheaperComparison(node))
+      return reg(simpler);
     const auto [a, b] = operandsOf(node);
     return compare(node.kind, a, b);
   }
@@ -133,10 +135,10 @@ Reg Scalars::variable(VarId var) {
 }
 
 Address Scalars::shortAddress(const Linear& linear) {
-  const Address address = sum(linear, true);
-  if (fitsImmediate(address.offset))
-    return {address.base ? address.base : kZero, address.offset};
-  return {inRegister(address), 0};
+  const auto [base, offset] = sum(linear, true);
+  // What is left is a multiple of 4096, which takes one instruction and is shared with the neighbours.
+  const int64_t low = ((offset & 0xfff) ^ 0x800) - 0x800;
+  return {inRegister({base, static_cast<int64_t>(static_cast<uint64_t>(offset) - low)}), low};
 }
 
 /// Adds the terms from the outermost loop's inwards, so that each partial sum can leave the loops within.
@@ -215,8 +217,34 @@ Reg Scalars::divide(ExprKind kind, ExprId dividend, ExprId divisor) {
   return builder_.pure(Opcode::Add, truncated, wantsQuotient ? fix : builder_.pure(Opcode::And, fix, b));
 }
 
+/// The same truth from fewer instructions, if there is a way: `min(x, 8) < 8` is `x < 8`.
+ExprId Scalars::cheaperComparison(const Expr& node) {
+  if (node.kind != ExprKind::Lt && node.kind != ExprKind::Le)
+    return {};
+  const bool limitOnRight = exprs_.constant(node.rhs).has_value();
+  const ExprId limit = limitOnRight ? node.rhs : node.lhs;
+  const Expr& clamped = exprs_[limitOnRight ? node.lhs : node.rhs];
+  const bool clamps =
+      (clamped.kind == ExprKind::Min || clamped.kind == ExprKind::Max) && exprs_.constant(clamped.rhs);
+  if (!clamps || !exprs_.constant(limit))
+    return {};
+  // Each side of the `min` or `max` is compared on its own, and the constant side's answer is known.
+  const auto with = [&](ExprId side) {
+    return limitOnRight ? exprs_.binary(node.kind, side, limit) : exprs_.binary(node.kind, limit, side);
+  };
+  const bool eitherWillDo = (clamped.kind == ExprKind::Min) == limitOnRight;
+  const ExprId known = with(clamped.rhs);
+  return exprs_.binary(eitherWillDo ? ExprKind::Or : ExprKind::And, with(clamped.lhs), known);
+}
+
 Reg Scalars::compare(ExprKind kind, ExprId a, ExprId b) {
   const std::optional<int64_t> right = exprs_.constant(b);
+  const bool tellsEqual = kind == ExprKind::Eq || kind == ExprKind::Ne;
+  // At an end of its range, a value is equal to a constant just if it is not beyond it.
+  if (tellsEqual && right && *right != 0 && (*right == exprs_[a].range.lo || *right == exprs_[a].range.hi)) {
+    const bool ascends = (kind == ExprKind::Eq) == (*right == exprs_[a].range.lo);
+    return compare(kind == ExprKind::Eq ? ExprKind::Le : ExprKind::Lt, ascends ? a : b, ascends ? b : a);
+  }
   if (kind == ExprKind::Le && right && *right < INT64_MAX)
     return withConstant(Opcode::Slti, Opcode::Slt, reg(a), *right + 1);
   if (kind == ExprKind::Le && exprs_.constant(a) > INT64_MIN)

@@ -85,6 +85,7 @@ private:
   Reg scaled(Reg value, int64_t factor);
   Reg withConstant(Opcode immediateForm, Opcode registerForm, Reg value, int64_t constant);
   Reg divide(ir::ExprKind kind, ir::ExprId dividend, ir::ExprId divisor);
+  ir::ExprId cheaperComparison(const ir::Expr& node);
   Reg compare(ir::ExprKind kind, ir::ExprId a, ir::ExprId b);
   std::optional<std::pair<ir::ExprId, ir::ExprId>> asRangeCheck(const ir::Expr& node) const;
 
