@@ -67,6 +67,13 @@ Problem problemOf(const Lifetimes& lifetimes, Space space, std::span<const size_
   return problem;
 }
 
+/// The tiles of a space share one alignment, so each takes whole steps of it. The search is slow to see that.
+bool fitsWhenAligned(std::vector<packing::Item> items, int64_t capacity) {
+  for (packing::Item& item : items)
+    item.size = roundUp(item.size, item.alignment);
+  return packing::peakLoad(items).bytes <= roundUp(capacity, items.front().alignment);
+}
+
 std::string capitals(Space space) {
   std::string name(nameOf(space));
   for (char& letter : name)
@@ -141,6 +148,8 @@ private:
     if (packing::peakLoad(problem.items).bytes > capacity)
       return packing::Outcome::Infeasible;
     std::optional<std::vector<int64_t>> offsets = firstFit(problem.items, problem.leaders, capacity);
+    if (!offsets && !fitsWhenAligned(problem.items, capacity))
+      return packing::Outcome::Infeasible;
     if (!offsets && budget == 0)
       return packing::Outcome::GaveUp;
     if (!offsets) {
