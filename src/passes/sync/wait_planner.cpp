@@ -196,15 +196,18 @@ private:
     const Op& loop = module_[id];
     if (!loopExits_.contains(id))
       loopExits_[id] = planBody(loop, control);
-    Waits needed;
-    Pending after = pending;
-    after.apply(before);
-    sendThrough(loop, after, needed);
-    if (!needed.empty()) {
+    Pending entry = pending;
+    entry.apply(before);
+    std::vector<Access> unordered;
+    Pending after = sendThrough(loop, entry, unordered);
+    if (!unordered.empty()) {
+      // The body's waits may have done part of the job, but they come after these.
+      Waits needed;
+      for (const Access& access : unordered)
+        entry.require(exprs_, access, needed);
       before.add(needed);
-      after = pending;
-      after.apply(before);
-      sendThrough(loop, after, needed);
+      pending.apply(before);
+      after = sendThrough(loop, pending, unordered);
     }
     after.join(loopExits_[id]);
     pending = std::move(after);
@@ -252,22 +255,22 @@ private:
     return pending;
   }
 
-  /// Takes accesses from before a planned loop through it, noting in `needed` what its waits fail to order.
-  void sendThrough(const Op& loop, Pending& pending, Waits& needed) {
+  /// Returns what is left of `pending` after a planned loop, and notes the accesses that its waits fail to order.
+  Pending sendThrough(const Op& loop, Pending pending, std::vector<Access>& unordered) {
     const Range trips = tripsOf(loop);
     Pending later = pending;
     for (int trip = 0; trip <= kExactTrips && trip < trips.hi && !later.empty(); ++trip) {
       Substitution known(exprs_);
       if (trip < kExactTrips)
-        known.bind(loop.var,
-                   exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.integer(trip), stepOf(loop))));
-      sendThrough(loop.body, later, known, needed);
+        known.bind(loop.var, exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.integer(trip), stepOf(loop))));
+      sendThrough(loop.body, later, known, unordered);
       if (trip < trips.lo)
         pending = later;
     }
+    return pending;
   }
 
-  void sendThrough(Block block, Pending& pending, Substitution& known, Waits& needed) {
+  void sendThrough(Block block, Pending& pending, Substitution& known, std::vector<Access>& unordered) {
     for (const OpId id : block) {
       if (pending.empty())
         return;
@@ -275,12 +278,15 @@ private:
       pending.apply(std::as_const(plan_.before)[id]);
       for (Access access : accesses_.of(id)) {
         access.box = analysis::substituteBox(module_, access.box, known);
+        Waits needed;
         pending.require(exprs_, access, needed);
+        if (!needed.empty())
+          unordered.push_back(access);
       }
       if (op.kind == OpKind::For || op.kind == OpKind::If) {
         Pending taken = pending;
-        sendThrough(op.body, taken, known, needed);
-        sendThrough(op.orElse, pending, known, needed);
+        sendThrough(op.body, taken, known, unordered);
+        sendThrough(op.orElse, pending, known, unordered);
         if (op.kind == OpKind::For && tripsOf(op).lo > 0)
           pending = std::move(taken);
         else
