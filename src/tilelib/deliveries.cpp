@@ -7,6 +7,9 @@ using namespace ir;
 
 namespace {
 
+/// A relay that must be small carries this share of the data at a time.
+constexpr int64_t kRelayParts = 8;
+
 struct Core {
   ExprId row, col;
 
@@ -42,8 +45,11 @@ ExprId isInMask(Exprs& exprs, Direction line, uint64_t mask) {
   return found;
 }
 
-Ref relayTile(Site& site) {
-  return site.scratch("relay", site.key.dest.dtype, site.module.squeeze(site.op.dest));
+/// Moves `source` to `dest`, along the line `first` and then the other.
+using Delivery = void (*)(Site& site, Direction first, Ref source, Ref dest);
+
+Ref relayTile(Site& site, Ref dest) {
+  return site.scratch("relay", site.key.dest.dtype, site.module.squeeze(dest));
 }
 
 /// The lines of the op's group; for a group of one, a line of one.
@@ -54,28 +60,28 @@ Lines groupLines(const Site& site, Direction first) {
 }
 
 /// The sender sends to the positions of its own line that `wanted` names.
-void broadcastAlong(Site& site, Direction line, uint64_t wanted, Ref to) {
+void broadcastAlong(Site& site, Direction line, uint64_t wanted, Ref source, Ref dest) {
   Exprs& exprs = site.exprs;
   const Core from = coreAttr(site, AttrKey::From);
   const uint64_t mask = wanted & exprs[everyoneAlong(site, line).mask].value;
   const ExprId receives = exprs.logicalAnd(isInLineOf(exprs, from, line), isInMask(exprs, line, mask));
   if (mask != 0)
-    send(site, {line, isThisCore(exprs, from), exprs.integer(static_cast<int64_t>(mask)), receives},
-         site.source(), to);
+    send(site, {line, isThisCore(exprs, from), exprs.integer(static_cast<int64_t>(mask)), receives}, source,
+         dest);
 }
 
-void buildBroadcast(Site& site, Direction first) {
+void broadcast(Site& site, Direction first, Ref source, Ref dest) {
   const Lines lines = groupLines(site, first);
   const auto wanted = site.key.attr<uint64_t>(AttrKey::Mask);
   if (lines.size() == 1) {
-    broadcastAlong(site, lines[0], wanted, site.op.dest);
+    broadcastAlong(site, lines[0], wanted, source, dest);
     return;
   }
-  const Ref relay = relayTile(site);
-  broadcastAlong(site, lines[0], wanted, relay);
+  const Ref relay = relayTile(site, dest);
+  broadcastAlong(site, lines[0], wanted, source, relay);
   Hop across = everyoneAlong(site, lines[1]);
   across.sends = isInLineOf(site.exprs, coreAttr(site, AttrKey::From), lines[0]);
-  send(site, across, relay, site.op.dest);
+  send(site, across, relay, dest);
 }
 
 void putAlong(Site& site, Direction line, Core from, Core to, Ref source, Ref dest) {
@@ -104,14 +110,14 @@ void buildDirectPut(Site& site) {
              site.op.dest);
 }
 
-void buildRelayedPut(Site& site, Direction first) {
+void putThroughRelay(Site& site, Direction first, Ref source, Ref dest) {
   const Core from = coreAttr(site, AttrKey::From);
   const Core to = coreAttr(site, AttrKey::To);
   const bool rowFirst = first == Direction::Horizontal;
   const Core between = rowFirst ? Core{from.row, to.col} : Core{to.row, from.col};
-  const Ref relay = relayTile(site);
-  putAlong(site, first, from, between, site.source(), relay);
-  putAlong(site, rowFirst ? Direction::Vertical : Direction::Horizontal, between, to, relay, site.op.dest);
+  const Ref relay = relayTile(site, dest);
+  putAlong(site, first, from, between, source, relay);
+  putAlong(site, rowFirst ? Direction::Vertical : Direction::Horizontal, between, to, relay, dest);
 }
 
 std::string refuseRelay(const Key& key) {
@@ -121,6 +127,33 @@ std::string refuseRelay(const Key& key) {
     if (!core->value.isConstant() || !core->second.isConstant())
       return "only a compile-time route can have a relay";
   return {};
+}
+
+std::function<void(Site&)> atOnce(Delivery deliver, Direction first) {
+  return [=](Site& site) { deliver(site, first, site.source(), site.op.dest); };
+}
+
+/// Slower, but with a small relay: cuts the longest axis, and delivers one part after another.
+Template inParts(OpKind op, Delivery deliver, std::string (*refuseWhole)(const Key&)) {
+  const auto build = [deliver](Site& site) {
+    Module& module = site.module;
+    const Sizes room = module.roomOf(module.squeeze(site.op.dest));
+    const size_t axis = std::max_element(room.begin(), room.end()) - room.begin();
+    const int64_t length = ceilDiv(room[axis], kRelayParts);
+    for (int64_t start = 0; start < room[axis]; start += length) {
+      const auto part = [&](Ref whole) {
+        return module.slice(module.squeeze(whole), axis, site.exprs.integer(start),
+                            site.exprs.integer(std::min(length, room[axis] - start)));
+      };
+      deliver(site, Direction::Vertical, part(site.source()), part(site.op.dest));
+    }
+  };
+  const auto refusal = [refuseWhole](const Key& key) -> std::string {
+    if (key.overlaps)
+      return "an early part might overwrite the source of a later one";
+    return key.dest.elements() == 1 ? "a single element has no parts" : refuseWhole(key);
+  };
+  return {"in_parts", op, build, refusal};
 }
 
 /// The destination of an `all_gather`, as one slot for each member.
@@ -180,15 +213,15 @@ void buildGatherColumnsFirst(Site& site) {
 
 void addDeliveryTemplates(Library& library) {
   using enum Direction;
-  library.add({"direct", OpKind::Broadcast, [](Site& site) { buildBroadcast(site, Vertical); }});
-  library.add(
-      {"row_first", OpKind::Broadcast, [](Site& site) { buildBroadcast(site, Horizontal); }, needsBothLines});
+  library.add({"direct", OpKind::Broadcast, atOnce(broadcast, Vertical)});
+  library.add({"row_first", OpKind::Broadcast, atOnce(broadcast, Horizontal), needsBothLines});
+  library.add(inParts(OpKind::Broadcast, broadcast, needsBothLines));
   library.add({"direct", OpKind::Put, buildDirectPut, [](const Key& key) {
                  return staysInLine(key) ? "" : "neither the rows nor the columns are the same expression";
                }});
-  library.add(
-      {"column_first", OpKind::Put, [](Site& site) { buildRelayedPut(site, Vertical); }, refuseRelay});
-  library.add({"row_first", OpKind::Put, [](Site& site) { buildRelayedPut(site, Horizontal); }, refuseRelay});
+  library.add({"column_first", OpKind::Put, atOnce(putThroughRelay, Vertical), refuseRelay});
+  library.add({"row_first", OpKind::Put, atOnce(putThroughRelay, Horizontal), refuseRelay});
+  library.add(inParts(OpKind::Put, putThroughRelay, refuseRelay));
   library.add({"direct", OpKind::AllGather, buildGather});
   library.add({"columns_first", OpKind::AllGather, buildGatherColumnsFirst, needsBothLines});
 }

@@ -11,9 +11,6 @@ using namespace ir;
 
 namespace {
 
-/// A longer line scatters in a loop.
-constexpr int kLongestUnrolled = 8;
-
 /// A cut of one axis into a part for each member of a line. The last parts may be short or empty.
 struct Split {
   size_t axis = 0;
@@ -185,25 +182,16 @@ private:
     Sizes room = module_.roomOf(value);
     room[split.axis] = split.length;
     const Ref slots = slotTile(module_.dtypeOf(value), members - 1, room);
-    const auto slotFor = [&](Ref part, ExprId step) {
-      return corner(module_, module_.index(slots, 0, exprs_.add(step, -1)), module_.shapeOf(part));
-    };
-    const auto sendStep = [&](ExprId step) {
-      Hop hop = everyoneAlong(site_, lines_[level]);
-      const ExprId receiver = exprs_.mod(exprs_.add(exprs_.position(hop.line), step), members);
-      hop.mask = maskOf(site_, hop.line, receiver);
-      const Ref part = partOf(value, split, receiver);
-      send(site_, hop, part, slotFor(part, step));
-    };
-    if (members > kLongestUnrolled)
-      builder_.forLoop("step", exprs_.integer(1), exprs_.integer(members), 1, sendStep);
-    else
-      for (int step = 1; step < members; ++step)
-        sendStep(exprs_.integer(step));
-
     std::vector<Ref> parts{ownPart(level, value, split)};
-    for (int step = 1; step < members; ++step)
-      parts.push_back(slotFor(parts[0], exprs_.integer(step)));
+    Hop hop = everyoneAlong(site_, lines_[level]);
+    for (int step = 1; step < members; ++step) {
+      const ExprId receiver = exprs_.mod(exprs_.add(exprs_.position(hop.line), step), members);
+      const Ref sent = partOf(value, split, receiver);
+      const Ref slot = module_.index(slots, 0, exprs_.integer(step - 1));
+      hop.mask = maskOf(site_, hop.line, receiver);
+      send(site_, hop, sent, corner(module_, slot, module_.shapeOf(sent)));
+      parts.push_back(corner(module_, slot, module_.shapeOf(parts[0])));
+    }
     combine(parts, result);
   }
 

@@ -1,0 +1,7 @@
+test('tilelib', executable('tilelib_tests',
+  files(
+    'collectives_test.cpp',
+    'library_test.cpp',
+    'tileops_test.cpp',
+  ),
+  dependencies: [test_dep, driver_dep], override_options: test_options), timeout: 600)
