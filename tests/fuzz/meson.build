@@ -1,0 +1,18 @@
+fuzz_lib = static_library('fuzz',
+  files(
+    'case.cpp',
+    'generator/collectives.cpp',
+    'generator/control.cpp',
+    'generator/dice.cpp',
+    'generator/operands.cpp',
+    'generator/ops.cpp',
+    'generator/scalars.cpp',
+    'generator/statements.cpp',
+    'judge.cpp',
+    'reducer.cpp',
+    'text.cpp',
+  ),
+  include_directories: '..', dependencies: [driver_dep], override_options: test_options)
+fuzz_dep = declare_dependency(link_with: fuzz_lib, include_directories: '..', dependencies: [driver_dep])
+
+executable('ptoc-fuzz', 'main.cpp', dependencies: [fuzz_dep], override_options: test_options)

@@ -1,0 +1,93 @@
+// Reads a case's settings, and makes its inputs.
+#include "fuzz/case.h"
+
+#include "fuzz/text.h"
+#include "ptoc/support/diagnostic.h"
+#include "ptoc/support/random.h"
+#include "ptoc/target/target.h"
+
+#include <fstream>
+#include <sstream>
+
+namespace ptoc::fuzz {
+namespace {
+
+constexpr std::string_view kHeading = "// case:";
+
+uint64_t seedOf(std::string_view name) {
+  uint64_t seed = 0;
+  for (const char letter : name)
+    seed = SplitMix(seed + letter).next();
+  return seed;
+}
+
+double someElement(DType dtype, bool small, SplitMix& random) {
+  const auto around0 = [&](uint64_t most) {
+    return static_cast<double>(random.below(2 * most + 1)) - static_cast<double>(most);
+  };
+  if (dtype == DType::Bool)
+    return static_cast<double>(random.below(2));
+  if (small)
+    return around0(4);
+  if (isFloat(dtype))
+    return random.below(4) == 0 ? around0(12) / 2 : around0(6000) / 999;
+  return around0(dtype == DType::I8 ? INT8_MAX : random.below(8) == 0 ? INT32_MAX : 100);
+}
+
+} // namespace
+
+Case::Case(std::string source) : text(std::move(source)) {
+  if (!text.starts_with(kHeading))
+    reject({}, "a case starts with `// case:`");
+  for (const std::string& word :
+       splitAt(text.substr(kHeading.size(), text.find('\n') - kHeading.size()), ' ')) {
+    const std::string key = word.substr(0, word.find('=')), value = word.substr(word.find('=') + 1);
+    if (key.starts_with('%'))
+      args[key.substr(1)] = value;
+    else if (key == "mesh")
+      mesh = parseMesh(value);
+    else if (key == "sram")
+      sramPercent = std::stoll(value);
+    else if (key == "registers")
+      vectorRegisters = std::stoll(value);
+    else if (key == "jitter")
+      jitter = std::stoull(value);
+    else if (key == "loose")
+      loose = true;
+    else if (key == "vendor")
+      vendorSync = true;
+    else if (key == "resume")
+      resumes = true;
+    else if (!key.empty())
+      reject({}, "unknown setting `" + key + "`");
+  }
+}
+
+Case Case::fromFile(const std::string& path) {
+  const std::ifstream file(path);
+  if (!file)
+    reject({}, "cannot read " + path);
+  return Case((std::ostringstream() << file.rdbuf()).str());
+}
+
+Inputs Case::inputs(const Signature& signature) const {
+  Inputs inputs;
+  for (const ScalarParam& scalar : signature.scalars)
+    if (const auto given = args.find(scalar.name); given != args.end())
+      inputs.args.insert(*given);
+  for (const TensorParam& tensor : signature.tensors) {
+    if (tensor.intent == Intent::Out)
+      continue;
+    std::vector<int64_t> shape;
+    for (const Dim& dim : tensor.dims)
+      shape.push_back(args.contains(dim.name) ? std::stoll(args.at(dim.name)) : dim.value);
+    Array& array = inputs.arrays[tensor.name] = Array::zeros(tensor.dtype, shape);
+    SplitMix random(seedOf(tensor.name));
+    const bool small = tensor.name.starts_with("Small");
+    for (int64_t i = 0, count = array.size(); i < count; ++i)
+      array.set(i, someElement(tensor.dtype, small, random));
+  }
+  return inputs;
+}
+
+} // namespace ptoc::fuzz

@@ -1,0 +1,33 @@
+// A program with all that is needed to run it again. Its first line holds the settings:
+//
+//     // case: mesh=2x3 sram=110 jitter=7 %steps=3
+//
+// docs/testing.md lists them. The inputs follow from the tensors' names and shapes.
+#pragma once
+
+#include "ptoc/support/launch.h"
+
+namespace ptoc::fuzz {
+
+struct Case {
+  explicit Case(std::string text);
+  static Case fromFile(const std::string& path);
+
+  /// A float tensor or an integer one whose name starts with `Small` holds integers from -4 to 4.
+  Inputs inputs(const Signature& signature) const;
+
+  std::string text;
+  Mesh mesh{1, 1};
+  std::map<std::string, std::string> args;
+  /// Each SRAM's size, as a percentage of the most bytes that are live in it at `-O0`.
+  std::optional<int64_t> sramPercent;
+  std::optional<int64_t> vectorRegisters;
+  std::optional<uint64_t> jitter;
+  /// The values depend on how functions and sums are computed, so only the levels are compared.
+  bool loose = false;
+  bool vendorSync = false;
+  /// The IR after each pass must resume to the same assembly.
+  bool resumes = false;
+};
+
+} // namespace ptoc::fuzz

@@ -1,0 +1,12 @@
+// Random programs that are valid by construction.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace ptoc::fuzz {
+
+/// The text of a case (see case.h). A seed gives the same text on every host.
+std::string generate(uint64_t seed);
+
+} // namespace ptoc::fuzz

@@ -1,0 +1,149 @@
+// Loops, branches and calls.
+#include "fuzz/generator/writer.h"
+#include "fuzz/text.h"
+
+namespace ptoc::fuzz {
+namespace {
+
+constexpr int kMaxIndent = 5;
+/// The most times that one statement runs on a core.
+constexpr int kMaxInstances = 24;
+
+} // namespace
+
+bool Writer::canNest() const {
+  return budget_ > 1 && indent_ < kMaxIndent &&
+         (loops_.empty() || 2 * loops_.back().instances <= kMaxInstances);
+}
+
+void Writer::loop(int maxTrips, const std::function<void(const Integer&)>& body) {
+  const int outer = loops_.empty() ? 1 : loops_.back().instances;
+  const int trips = std::min(kMaxInstances / outer,
+                             dice_.chance(12) ? dice_.pick({0, 1, 7, 8}) : dice_.between(2, maxTrips));
+  const int step = dice_.chance(75) ? 1 : dice_.pick({2, 3, 8});
+  const Varies allowed = someVaries();
+  Integer lower{"0", 0, 0};
+  if (dice_.chance(25))
+    lower = dice_.chance(70) ? index(std::min(trips, 2), allowed) : Integer{"-2", -2, -2};
+  const int end = lower.lo + trips * step - dice_.below(step);
+  Integer upper{cat({end}), end, end};
+  if (dice_.chance(20)) {
+    upper = argument(end);
+  } else if (dice_.chance(25)) {
+    const Integer fewer = index(std::min(trips, 3), allowed);
+    upper = {cat({end, " - ", fewer.text, step == 1 ? "" : cat({" * ", step})}), 0, 0, fewer.varies};
+  }
+  const Integer var{fresh("i"), lower.lo, std::max(end - 1, lower.lo), lower.varies};
+  line({"for ", var.text, " = ", lower.text, " to ", upper.text, step == 1 ? "" : cat({" step ", step}),
+        dice_.chance(25) ? cat({" stages ", dice_.between(1, 4)}) : "", " {"});
+  std::string instance = lower.lo == 0 ? var.text : cat({"(", var.text, " - ", lower.lo, ")"});
+  if (step > 1)
+    instance += cat({" / ", step});
+  if (!loops_.empty())
+    instance = cat({"(", loops_.back().instance, ") * ", std::max(trips, 1), " + ", instance});
+  loops_.push_back({var, step, instance, outer * std::max(trips, 1)});
+  const Varies control = std::exchange(control_, control_ | lower.varies | upper.varies);
+  body(var);
+  control_ = control;
+  loops_.pop_back();
+  line({"}"});
+}
+
+bool Writer::plainLoop() {
+  if (!canNest())
+    return false;
+  loop(4, [&](const Integer&) { block(dice_.between(1, 5)); });
+  return true;
+}
+
+/// Load, compute and store: what the scheduler pipelines.
+bool Writer::streamLoop() {
+  if (!canNest())
+    return false;
+  const Type type = someType();
+  const Shape shape = someShape();
+  const std::optional<Dest> outside =
+      dice_.chance(30) ? std::optional(destination(type, shape, Varies::Never)) : std::nullopt;
+  const auto stream = [&] {
+    if (dice_.chance(25))
+      loadScalar();
+    const Dest loaded = outside.value_or(Dest{Dest::State::New, fresh("t"), type, shape});
+    copyTensor(loaded);
+    if (!outside)
+      addTile(loaded);
+    for (int links = dice_.between(1, 3); links > 0; --links)
+      makeTile(type, shape);
+  };
+  loop(6, [&](const Integer&) {
+    if (canNest() && dice_.chance(25))
+      block(dice_.below(2), [&] { loop(3, [&](const Integer&) { block(dice_.below(2), stream); }); });
+    else
+      block(dice_.below(3), stream);
+  });
+  return true;
+}
+
+/// Buffering by hand: each trip fills one slot of a tile and uses another.
+bool Writer::slotLoop() {
+  const Shape shape = someShape();
+  if (!canNest() || shape.size() == 4)
+    return false;
+  const int count = dice_.between(2, 3);
+  Shape slotted = shape;
+  slotted.insert(slotted.begin(), Length{count, {}});
+  Tile& slots = makeTile(someType(), slotted);
+  loop(5, [&](const Integer& var) {
+    block(dice_.between(0, 2), [&] {
+      const auto slot = [&](int ahead) {
+        return cat({slots.name, "[(", var.text, " + ", ahead, ") mod ", count, "]"});
+      };
+      const Dest next{Dest::State::Defined, slot(dice_.between(1, count - 1)), slots.type, shape, var.varies};
+      if (dice_.chance(70) || !collective(next))
+        copyTensor(next);
+      const Dest current{Dest::State::Defined, fresh("v"), slots.type, shape, var.varies};
+      line({current.text, " = view ", slot(0)});
+      addTile(current).root = &slots;
+      makeTile(slots.type, shape);
+    });
+  });
+  return true;
+}
+
+bool Writer::branch() {
+  if (!canNest())
+    return false;
+  const Varies control = control_;
+  const Varies allowed = someVaries();
+  for (const char* opening = "if "; opening != nullptr; opening = dice_.chance(12) ? "} else if " : nullptr) {
+    const Integer test = condition(allowed);
+    control_ = control_ | test.varies;
+    line({opening, test.text, " {"});
+    block(dice_.between(1, 3));
+  }
+  if (dice_.chance(40)) {
+    line({"} else {"});
+    block(dice_.between(1, 3));
+  }
+  line({"}"});
+  control_ = control;
+  return true;
+}
+
+/// Writes a block as a `func`, whose parameters are the names that it uses from outside.
+bool Writer::call() {
+  if (!canNest())
+    return false;
+  const std::string name = cat({"@helper", names_++});
+  const std::string caller = std::exchange(body_, {});
+  const int indent = std::exchange(indent_, 0);
+  block(dice_.between(1, 3));
+  const std::string callee = std::exchange(body_, caller);
+  indent_ = indent;
+  const std::string params = commaList(freeNames(callee));
+  funcs_ += cat({"func ", name, "(", params, ") {\n", callee, "}\n"});
+  for (int calls = dice_.between(1, 2); calls > 0; --calls)
+    line({"call ", name, "(", params, ")"});
+  return true;
+}
+
+} // namespace ptoc::fuzz

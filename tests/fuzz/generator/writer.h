@@ -1,0 +1,245 @@
+// Writes one random program from top to bottom, keeping what is in scope.
+//
+// Three invariants make it valid and its result unique:
+//  - Every tile in scope is fully defined.
+//  - Every integer has known bounds and uniformity, so slices stay inside tiles and groups stay together.
+//  - Every float buffer keeps one `Grade` for life, so that sums are exact in any order.
+// A tile whose last value nothing read is stored to a tensor of its own, at a new place on each trip, so
+// nothing that goes wrong is overwritten.
+#pragma once
+
+#include "fuzz/generator/dice.h"
+#include "ptoc/ir/expr.h"
+
+#include <deque>
+#include <utility>
+
+namespace ptoc::fuzz {
+
+using ir::Varies;
+
+/// What a float buffer may hold: integers up to 4 in size, sums of their products, or anything.
+enum class Grade : uint8_t { Small, Whole, Any };
+
+struct Type {
+  DType dtype = DType::F32;
+  Grade grade = Grade::Any;
+
+  /// Whether every value of `other` is one of these.
+  bool admits(Type other) const { return dtype == other.dtype && (!isFloat(dtype) || other.grade <= grade); }
+};
+
+struct Length {
+  int size = 1;
+  /// If not empty, a run-time length of at most `size`.
+  std::string valid;
+
+  std::string text() const { return valid.empty() ? std::to_string(size) : valid; }
+  bool isOne() const { return size == 1 && valid.empty(); }
+};
+using Shape = std::vector<Length>;
+
+int elementsOf(const Shape& shape);
+bool isStatic(const Shape& shape);
+
+/// An integer expression, safe to use as an operand.
+struct Integer {
+  std::string text;
+  int lo = 0;
+  int hi = 0;
+  Varies varies = Varies::Never;
+};
+
+/// A tile or a view.
+struct Tile {
+  std::string name;
+  Type type;
+  Shape shape;
+  /// That of a view's subscripts.
+  Varies varies = Varies::Never;
+  /// Written since it was last read in full.
+  bool unread = true;
+  /// No longer offered as an operand.
+  bool retired = false;
+  /// The tile behind a view.
+  Tile* root = nullptr;
+
+  void markWritten() { (root ? root : this)->unread = true; }
+};
+
+struct Tensor {
+  std::string name;
+  Type type;
+  bool writable = false;
+  /// The extents of the largest and of the smallest shard.
+  std::vector<int> most, least;
+  Varies varies = Varies::Never;
+};
+
+/// Where an op puts its result.
+struct Dest {
+  /// `%t = op`, `op -> d` into undefined elements, or into defined ones.
+  enum class State : uint8_t { New, Blank, Defined };
+
+  State state = State::New;
+  std::string text;
+  Type type;
+  Shape shape;
+  Varies varies = Varies::Never;
+};
+
+class Writer {
+public:
+  explicit Writer(uint64_t seed);
+
+  std::string program();
+
+private:
+  /// One way to go on. It returns false, having written nothing, where it does not apply.
+  template <class... Args>
+  struct Choice {
+    int weight;
+    bool (Writer::*write)(Args...);
+  };
+  struct Loop {
+    Integer var;
+    int step = 1;
+    /// Counts the trips of this loop and those around it, up to `instances`.
+    std::string instance;
+    int instances = 1;
+  };
+  struct Real {
+    std::string name;
+    Grade grade = Grade::Any;
+  };
+
+  // statements.cpp
+  void line(Pieces pieces);
+  std::string fresh(std::string_view stem);
+  void block(int statements, const std::function<void()>& prologue = {});
+  void statement();
+  bool defineTile();
+  bool updateTile();
+  bool accumulate();
+  bool vectorChain();
+  bool burst();
+  bool multiplyMatrices();
+  bool communicate();
+  bool storeShared();
+  bool approximate();
+  bool defineView();
+  bool defineScalar();
+  bool loadScalar();
+  bool retireTile();
+  bool wait();
+  bool check();
+  void observe(Tile& tile);
+  std::string outputSlice(std::string_view stem, DType dtype, const Shape& shape);
+
+  // control.cpp
+  bool plainLoop();
+  bool streamLoop();
+  bool slotLoop();
+  bool branch();
+  bool call();
+  bool canNest() const;
+  void loop(int maxTrips, const std::function<void(const Integer&)>& body);
+
+  // scalars.cpp
+  Varies someVaries();
+  Integer argument(int value);
+  Integer leaf(Varies allowed);
+  Integer integer(Varies allowed, int depth = 2);
+  Integer index(int most, Varies allowed);
+  Integer condition(Varies allowed, int depth = 1);
+  Length validLength(int size);
+  std::string scalarOperand(Type type);
+
+  // operands.cpp
+  Type someType();
+  Shape someShape(int rank = 0);
+  Shape stretchable(Shape shape);
+  Tile* someTile();
+  Tile& addTile(const Dest& dest);
+  std::optional<Dest> slice(const Tile& tile, const Shape& shape, Varies allowed);
+  Dest someSlice(Tile& tile, Varies allowed);
+  std::string source(Type type, const Shape& shape);
+  Dest destination(Type type, const Shape& shape, Varies allowed);
+  Dest allocate(Type type, const Shape& shape, std::string_view attrs = "");
+  Tile& makeTile(Type type, const Shape& shape);
+  Tensor& makeTensor(Type type, const Shape& shape, bool writable);
+  std::string tensorSlice(Type type, const Shape& shape, bool toWrite);
+  std::string tensorStart(int extent, int length);
+
+  // ops.cpp
+  void produce(const Dest& dest);
+  void emit(const Dest& dest, Pieces operation, std::vector<std::string> attrs = {});
+  std::string operand(Type type, const Shape& shape);
+  std::string operandPair(Type first, Type second, const Shape& shape);
+  std::string padding(Type type);
+  bool copyTensor(const Dest& dest);
+  bool copyTile(const Dest& dest);
+  bool fill(const Dest& dest);
+  bool cast(const Dest& dest);
+  bool unary(const Dest& dest);
+  bool binary(const Dest& dest);
+  bool compare(const Dest& dest);
+  bool select(const Dest& dest);
+  bool reduce(const Dest& dest);
+  bool transpose(const Dest& dest);
+  bool mma(const Dest& dest);
+  std::string matrix(Type type, const Shape& shape, std::string_view space);
+  /// Picks a reducer that keeps the grade of `dest`. Returns its attributes and the type that it may read.
+  std::pair<std::vector<std::string>, Type> reducer(const Dest& dest, bool mayCombine);
+
+  // collectives.cpp
+  bool collective(const Dest& dest);
+  std::optional<Direction> someDirection(Varies destination);
+  static Varies allowedIn(Direction dir);
+  void exchange(const Dest& dest, Direction dir);
+  /// Sometimes pins an algorithm, since small tiles would always get the same one.
+  std::string algorithm(Direction dir, std::vector<std::string> anywhere,
+                        const std::vector<std::string>& onBothAxes);
+  void send(const Dest& dest, std::string_view op, Type type, const Shape& shape,
+            std::vector<std::string> attrs);
+  bool broadcast(const Dest& dest, Direction dir);
+  bool put(const Dest& dest, Direction dir);
+  bool allGather(const Dest& dest, Direction dir);
+  bool allReduce(const Dest& dest, Direction dir);
+  bool reduceScatter(const Dest& dest, Direction dir);
+
+  /// Tries choices until one applies. Each program scales the weights in its own way.
+  template <size_t kCount, class... Args>
+  void choose(const Choice<Args...> (&choices)[kCount], const std::type_identity_t<Args>&... args) {
+    std::vector<int> weights;
+    for (const Choice<Args...>& choice : choices)
+      weights.push_back(choice.weight * bias_[(weights.size() + kCount) % bias_.size()]);
+    while (!(this->*choices[dice_.weighted(weights)].write)(args...)) {
+    }
+  }
+
+  Dice dice_;
+  Mesh mesh_;
+  /// Floats are used freely, so the result is comparable only between optimisation levels.
+  bool loose_ = false;
+  std::vector<int> sizes_, bias_;
+  std::vector<DType> dtypes_;
+
+  std::string body_, funcs_, settings_;
+  std::vector<std::string> params_;
+  int names_ = 0;
+  int indent_ = 0;
+  /// The statements that may still be started, and how deep the search for an operand is.
+  int budget_ = 0;
+  int operandDepth_ = 0;
+
+  std::deque<Tile> tiles_;
+  std::deque<Tensor> tensors_;
+  std::vector<Integer> integers_, arguments_;
+  std::vector<Real> reals_;
+  std::vector<Loop> loops_;
+  /// That of every enclosing bound and condition.
+  Varies control_ = Varies::Never;
+};
+
+} // namespace ptoc::fuzz

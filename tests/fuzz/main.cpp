@@ -1,0 +1,108 @@
+// ptoc-fuzz: the differential fuzzer's command. docs/testing.md is its manual.
+#include "fuzz/generator.h"
+#include "fuzz/judge.h"
+#include "fuzz/reducer.h"
+#include "ptoc/support/number.h"
+
+#include <ctime>
+#include <fmt/core.h>
+
+namespace ptoc::fuzz {
+namespace {
+
+constexpr std::string_view kUsage = R"(usage: ptoc-fuzz run FIRST COUNT   examines COUNT seeds from FIRST on
+       ptoc-fuzz show CASE         prints the program
+       ptoc-fuzz examine CASE      says what is wrong, and after which pass
+       ptoc-fuzz reduce CASE       prints the smallest program that is wrong in the same way
+CASE is a seed or a file.
+)";
+
+int64_t number(const std::string& text) {
+  if (const std::optional<int64_t> value = readInteger(text); value && *value >= 0)
+    return *value;
+  throw Error(Status::Usage, {}, "`" + text + "` is not a seed or a count");
+}
+
+std::string textOf(const std::string& seedOrPath) {
+  return readInteger(seedOrPath) ? generate(number(seedOrPath)) : Case::fromFile(seedOrPath).text;
+}
+
+double cpuSeconds() {
+  return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+}
+
+Status runSeeds(int64_t first, int64_t count) {
+  constexpr double kSlowSeconds = 1;
+  constexpr int64_t kReportEvery = 5000;
+  Judge judge;
+  std::map<std::string, int64_t> kinds;
+  int64_t failures = 0;
+  for (int64_t done = 0; done < count;) {
+    const double start = cpuSeconds();
+    const uint64_t seed = static_cast<uint64_t>(first) + done;
+    if (const std::optional<Finding> finding = judge.examine(Case(generate(seed)))) {
+      fmt::print("seed {}: {}: {}\n", seed, finding->stage,
+                 finding->message.substr(0, finding->message.find('\n')));
+      ++kinds[finding->kind()];
+      ++failures;
+    }
+    if (const double seconds = cpuSeconds() - start; seconds > kSlowSeconds)
+      fmt::print("seed {} is slow: {:.1f} s\n", seed, seconds);
+    if (++done % kReportEvery == 0 || done == count)
+      fmt::print("{} programs, {} failed, {:.1f} ms of CPU each\n", done, failures,
+                 1e3 * cpuSeconds() / static_cast<double>(done));
+    std::fflush(stdout);
+  }
+  for (const auto& [what, cases] : judge.coverage())
+    fmt::print("{:8} {}\n", cases, what);
+  for (const auto& [kind, cases] : kinds)
+    fmt::print("{:8} failed: {}\n", cases, kind);
+  return failures == 0 ? Status::Ok : Status::Fault;
+}
+
+Status examine(std::string text, bool reduces) {
+  Judge judge;
+  std::optional<Finding> finding = judge.examine(Case(text));
+  if (!finding) {
+    fmt::print(stderr, "nothing is wrong\n");
+    return Status::Ok;
+  }
+  if (reduces) {
+    text = reduce(text, [&, kind = finding->kind()](const std::string& candidate) {
+      const std::optional<Finding> found = judge.examine(Case(candidate));
+      return found && found->kind() == kind;
+    });
+    finding = judge.examine(Case(text));
+    fmt::print("{}", text);
+    std::fflush(stdout);
+  }
+  fmt::print(stderr, "{}: {}\n", finding->stage, finding->message);
+  if (const std::string pass = judge.firstWrongPass(Case(text)); !pass.empty())
+    fmt::print(stderr, "first wrong after {}\n", pass);
+  return Status::Fault;
+}
+
+Status dispatch(const std::vector<std::string>& args) {
+  if (args.size() == 3 && args[0] == "run")
+    return runSeeds(number(args[1]), number(args[2]));
+  if (args.size() == 2 && (args[0] == "examine" || args[0] == "reduce"))
+    return examine(textOf(args[1]), args[0] == "reduce");
+  if (args.size() == 2 && args[0] == "show") {
+    fmt::print("{}", textOf(args[1]));
+    return Status::Ok;
+  }
+  fmt::print(stderr, "{}", kUsage);
+  return Status::Usage;
+}
+
+} // namespace
+} // namespace ptoc::fuzz
+
+int main(int argc, char** argv) {
+  try {
+    return static_cast<int>(ptoc::fuzz::dispatch({argv + 1, argv + argc}));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "ptoc-fuzz: %s\n", error.what());
+    return static_cast<int>(ptoc::Status::Usage);
+  }
+}
