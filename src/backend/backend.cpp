@@ -15,7 +15,7 @@ namespace {
 
 struct MemoryMap {
   /// A comment for each tile.
-  std::string comments;
+  Text comments;
   /// The end of the highest tile in each SRAM space.
   std::array<int64_t, kSramSpaces.size()> peaks{};
 };
@@ -29,8 +29,8 @@ MemoryMap mapTiles(const Module& module, const Target& target) {
     const int64_t bytes = analysis::storageOf(tile, target).bytes;
     int64_t& peak = map.peaks[static_cast<size_t>(*tile.space)];
     peak = std::max(peak, *tile.address + bytes);
-    fmt::format_to(std::back_inserter(map.comments), "# tile {} {} {} {} line {}\n", tile.name,
-                   nameOf(*tile.space), *tile.address, bytes, tile.loc.line);
+    map.comments << "# tile " << tile.name << " " << nameOf(*tile.space) << " " << *tile.address << " "
+                 << bytes << " line " << tile.loc.line << "\n";
   });
   return map;
 }
@@ -53,20 +53,20 @@ std::string describeTensor(const TensorParam& tensor, std::optional<int64_t> add
                      address ? std::to_string(*address) : "launch");
 }
 
-std::string directives(Module& module, const Target& target, const MemoryMap& map) {
+Text directives(Module& module, const Target& target, const MemoryMap& map) {
   const Signature& signature = module.signature;
-  std::string text = fmt::format(".su.version 1\n.su.target {}\n.su.kernel {}\n", targetToJson(target, false),
-                                 signature.kernel);
+  Text text;
+  text << ".su.version 1\n.su.target " << targetToJson(target, false) << "\n.su.kernel " << signature.kernel
+       << "\n";
   const std::vector<std::optional<int64_t>> addresses = placeTensors(module, target);
   for (size_t i = 0; i < addresses.size(); ++i)
-    text += describeTensor(signature.tensors[i], addresses[i]);
+    text << describeTensor(signature.tensors[i], addresses[i]);
   for (const ScalarParam& param : signature.scalars)
-    text += fmt::format(".su.param {} {}\n", nameOf(param.kind), param.name);
+    text << ".su.param " << nameOf(param.kind) << " " << param.name << "\n";
   for (const Space space : kSramSpaces)
-    text += fmt::format(".su.sram {} {}\n", nameOf(space), map.peaks[static_cast<size_t>(space)]);
-  text += map.comments;
-  text +=
-      fmt::format(".file 1 {}\n.text\n", quoted(module.sourceName.empty() ? "<source>" : module.sourceName));
+    text << ".su.sram " << nameOf(space) << " " << map.peaks[static_cast<size_t>(space)] << "\n";
+  text << map.comments.view();
+  text << ".file 1 " << quoted(module.sourceName.empty() ? "<source>" : module.sourceName) << "\n.text\n";
   return text;
 }
 
@@ -85,10 +85,11 @@ Output emitAssembly(Module& module, const Target& target) {
       if (spillAddress + output.spillBytes > target.memory(Space::Rsram).bytes)
         continue;
       rsramPeak = spillAddress + output.spillBytes;
-      map.comments += fmt::format("# spills rsram {} {}\n", spillAddress, output.spillBytes);
+      map.comments << "# spills rsram " << spillAddress << " " << output.spillBytes << "\n";
     }
-    output.assembly = directives(module, target, map);
-    printCode(code, module.signature, output.assembly);
+    Text text = directives(module, target, map);
+    printCode(code, module.signature, text);
+    output.assembly = text.take();
     break;
   }
   return output;

@@ -3,9 +3,8 @@
 // loop.
 #pragma once
 
+#include "backend/text.h"
 #include "ptoc/support/store.h"
-
-#include <charconv>
 
 namespace ptoc::backend {
 
@@ -74,10 +73,10 @@ struct Instr {
 };
 
 struct Code {
-  static constexpr char kHole = '\x01';
+  static constexpr std::string_view kHole = "\x01";
 
   std::vector<Instr> instrs;
-  std::string text;
+  Text text;
   std::vector<Reg> holes;
   uint32_t registers = 1;
   int64_t labels = 0;
@@ -86,11 +85,6 @@ struct Code {
 /// Whether an I-type instruction can hold it.
 constexpr bool fitsImmediate(int64_t value) {
   return value >= -2048 && value < 2048;
-}
-
-inline void appendInteger(std::string& text, int64_t value) {
-  std::array<char, 24> digits{};
-  text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
 }
 
 } // namespace ptoc::backend

@@ -40,18 +40,13 @@ Lines::Lines(Lowering& lowering)
   instr_.holes.begin = code_.holes.size();
 }
 
-Lines& Lines::operator<<(std::string_view text) {
-  code_.text += text;
-  return *this;
-}
-
 Lines& Lines::operator<<(int64_t value) {
-  appendInteger(code_.text, value);
+  code_.text << value;
   return *this;
 }
 
 Lines& Lines::operator<<(Reg reg) {
-  code_.text += Code::kHole;
+  code_.text << Code::kHole;
   code_.holes.push_back(reg);
   return *this;
 }
@@ -64,7 +59,7 @@ Lines& Lines::operator<<(ExprId value) {
 Lines& Lines::operator<<(const Shape& shape) {
   *this << "[";
   for (size_t axis = 0; axis < shape.size(); ++axis)
-    *this << (axis == 0 ? "" : ", ") << shape[axis];
+    (axis == 0 ? *this : *this << ", ") << shape[axis];
   return *this << "]";
 }
 
@@ -86,8 +81,11 @@ Lines& Lines::operator<<(const Box& box) {
     *this << ", " << box.row << ", " << box.col << ")";
   *this << "[";
   for (const Step& step : box.steps) {
-    *this << (&step == box.steps.begin() ? "" : ", ");
-    if (step.kind == Step::Kind::Bytes)
+    if (&step != box.steps.begin())
+      *this << ", ";
+    if (step.runTimeBytes)
+      *this << step.runTimeBytes;
+    else if (step.kind == Step::Kind::Bytes)
       *this << step.bytes;
     else
       *this << (step.kind == Step::Kind::Rows ? "r" : "c");
@@ -116,9 +114,9 @@ Lines& Lines::operator<<(Element element) {
 Lines& Lines::comment(std::string_view text) {
   if (text.empty())
     return *this;
-  *this << "  # " << text;
-  std::replace_if(code_.text.end() - std::ssize(text), code_.text.end(), isControl, ' ');
-  return *this;
+  // A reason that was written by hand may hold anything.
+  const bool isPlain = std::none_of(text.begin(), text.end(), [](char letter) { return isControl(letter); });
+  return isPlain ? *this << "  # " << text : *this << "  # " << quoted(text);
 }
 
 void Lines::checkRegisters(size_t firstHole, size_t limit, std::string_view what) const {

@@ -19,7 +19,10 @@ class Lines {
 public:
   explicit Lines(Lowering& lowering);
 
-  Lines& operator<<(std::string_view text);
+  Lines& operator<<(std::string_view text) {
+    code_.text << text;
+    return *this;
+  }
   Lines& operator<<(int64_t value);
   Lines& operator<<(Reg reg);
   Lines& operator<<(ir::ExprId value);

@@ -27,6 +27,10 @@ public:
   using Lowering::Lowering;
 
   Code run() {
+    // Pages that are never touched cost nothing, and growing costs a copy.
+    constexpr size_t kTypicalText = 96;
+    builder.code.instrs.reserve(module.ops.size());
+    builder.code.text.reserve(module.ops.size() * kTypicalText);
     lower(module.body);
     builder.beginStatement({});
     (Lines(*this) << "su.exit").finish();

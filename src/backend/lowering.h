@@ -8,7 +8,7 @@ namespace ptoc::backend {
 struct Lowering {
   Lowering(ir::Module& module, const Target& target, Effort effort)
       : module(module), exprs(module.exprs), target(target), builder(effort), scalars(module, builder),
-        views(module, target, scalars) {}
+        views(module, target, builder, scalars) {}
 
   ir::Module& module;
   ir::Exprs& exprs;

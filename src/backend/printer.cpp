@@ -10,7 +10,7 @@ constexpr auto kRegisterNames = std::to_array<std::string_view>(
 
 class Printer {
 public:
-  Printer(const Code& code, const Signature& signature, std::string& text)
+  Printer(const Code& code, const Signature& signature, Text& text)
       : code_(code), signature_(signature), text_(text), labels_(code.labels) {}
 
   void print(const Instr& instr) {
@@ -35,13 +35,13 @@ public:
       break;
     case Form::Special: printSpecial(instr); break;
     }
-    text_ += '\n';
+    text_ << "\n";
   }
 
 private:
-  void writeOne(std::string_view text) { text_ += text; }
-  void writeOne(int64_t value) { appendInteger(text_, value); }
-  void writeOne(Reg reg) { text_ += reg ? kRegisterNames[reg.index] : ""; }
+  void writeOne(std::string_view text) { text_ << text; }
+  void writeOne(int64_t value) { text_ << value; }
+  void writeOne(Reg reg) { text_ << (reg ? kRegisterNames[reg.index] : ""); }
   template <class... Parts>
   void write(const Parts&... parts) {
     (writeOne(parts), ...);
@@ -66,8 +66,7 @@ private:
   }
 
   void printLines(const Instr& instr) {
-    std::string_view rest =
-        std::string_view(code_.text).substr(instr.text.begin, instr.text.end - instr.text.begin);
+    std::string_view rest = code_.text.view().substr(instr.text.begin, instr.text.end - instr.text.begin);
     write("  ");
     for (uint32_t hole = instr.holes.begin; hole < instr.holes.end; ++hole) {
       const size_t before = rest.find(Code::kHole);
@@ -90,15 +89,15 @@ private:
 
   const Code& code_;
   const Signature& signature_;
-  std::string& text_;
+  Text& text_;
   int64_t labels_;
   SourceLoc loc_;
 };
 
 } // namespace
 
-void printCode(const Code& code, const Signature& signature, std::string& text) {
-  constexpr size_t kTypicalLine = 32;
+void printCode(const Code& code, const Signature& signature, Text& text) {
+  constexpr size_t kTypicalLine = 48;
   text.reserve(text.size() + code.text.size() + 2 * code.holes.size() + kTypicalLine * code.instrs.size());
   Printer printer(code, signature, text);
   for (const Instr& instr : code.instrs)

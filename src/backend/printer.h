@@ -6,6 +6,6 @@
 
 namespace ptoc::backend {
 
-void printCode(const Code& code, const Signature& signature, std::string& text);
+void printCode(const Code& code, const Signature& signature, Text& text);
 
 } // namespace ptoc::backend

@@ -17,7 +17,7 @@ struct Command {
   DType dtype = DType::F32;
   Shape shape;
   Box source, dest;
-  InlineVector<Window, kMaxAxes> windows;
+  InlineVector<Window, kMaxLineAxes> windows;
   /// Whether the tensor's axes that are not in `shape` are inside the shard.
   ExprId inside;
   /// Absent unless the source is a tensor.
@@ -114,7 +114,7 @@ private:
 
   /// At least as many as the line will read.
   int64_t countRegisters(const Command& command) const {
-    InlineVector<ExprId, 6 * kMaxAxes> seen;
+    InlineVector<ExprId, 6 * kMaxLineAxes> seen;
     const auto count = [&](ExprId value) {
       if (value && exprs_[value].varBits != 0 && std::find(seen.begin(), seen.end(), value) == seen.end())
         seen.push_back(value);
@@ -123,8 +123,9 @@ private:
                                command.source.row, command.source.col, command.dest.row, command.dest.col})
       count(value);
     for (size_t axis = 0; axis < command.shape.size(); ++axis)
-      for (const ExprId value : {command.shape[axis], command.windows[axis].lo, command.windows[axis].hi,
-                                 command.source.steps[axis].bytes, command.dest.steps[axis].bytes})
+      for (const ExprId value :
+           {command.shape[axis], command.windows[axis].lo, command.windows[axis].hi,
+            command.source.steps[axis].runTimeBytes, command.dest.steps[axis].runTimeBytes})
         count(value);
     return std::ssize(seen) + (command.source.address.terms.empty() ? 0 : 1) +
            (command.dest.address.terms.empty() ? 0 : 1);
@@ -165,8 +166,8 @@ private:
     if (!exprs_.is(command.inside, 1)) {
       command.shape.insert(0, exprs_.integer(1));
       command.windows.insert(0, {{}, command.inside});
-      command.source.steps.insert(0, {Step::Kind::Bytes, zero});
-      command.dest.steps.insert(0, {Step::Kind::Bytes, zero});
+      command.source.steps.insert(0, {});
+      command.dest.steps.insert(0, {});
     }
     Lines line(lowering_);
     if (command.mask)

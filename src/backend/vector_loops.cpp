@@ -91,12 +91,12 @@ private:
   }
 
   int placeOf(const Walk& walk) {
-    const auto [first, last] = placesOf_.equal_range(walk.ref.buffer);
-    for (auto entry = first; entry != last; ++entry)
-      if (places_[entry->second].walk == walk)
-        return entry->second;
+    // Searching from the newest finds a chain's links at once.
+    for (int index = static_cast<int>(places_.size()) - 1; index >= 0; --index)
+      if (places_[index].walk.ref.buffer == walk.ref.buffer && places_[index].walk == walk)
+        return index;
     places_.push_back({walk, {}});
-    return placesOf_.emplace(walk.ref.buffer, places_.size() - 1)->second;
+    return static_cast<int>(places_.size()) - 1;
   }
 
   bool isInRegisters(const Walk& walk) const { return module_[walk.ref.buffer].space == Space::Reg; }
@@ -253,7 +253,6 @@ private:
   size_t rank_;
   std::vector<Line> lines_;
   std::vector<Place> places_;
-  std::unordered_multimap<BufferId, int> placesOf_;
 };
 
 } // namespace

@@ -54,8 +54,8 @@ std::vector<std::optional<int64_t>> placeTensors(Module& module, const Target& t
   return addresses;
 }
 
-Views::Views(Module& module, const Target& target, Scalars& scalars)
-    : module_(module), exprs_(module.exprs), target_(target), zero_(exprs_.integer(0)) {
+Views::Views(Module& module, const Target& target, const CodeBuilder& builder, Scalars& scalars)
+    : module_(module), exprs_(module.exprs), target_(target), builder_(builder), zero_(exprs_.integer(0)) {
   const std::vector<std::optional<int64_t>> addresses = placeTensors(module, target);
   for (const BufferId id : module.tensors) {
     const int index = module[id].tensor;
@@ -63,31 +63,35 @@ Views::Views(Module& module, const Target& target, Scalars& scalars)
     tensor.address = addresses[index] ? exprs_.integer(*addresses[index]) : scalars.launchAddress(index);
     ExprId stride = exprs_.integer(sizeOf(module[id].dtype));
     for (int axis = static_cast<int>(module[id].rank()) - 1; axis >= 0; --axis) {
-      tensor.strides.insert(0, stride);
+      const std::optional<int64_t> bytes = exprs_.constant(stride);
+      tensor.steps.insert(0, {.runTimeBytes = bytes ? ExprId{} : stride, .bytes = bytes.value_or(0)});
       tensor.extents.insert(0, module.extent(id, axis));
       stride = exprs_.mul(stride, module.room(id, axis));
     }
   }
 }
 
-void Views::addProduct(Linear& address, ExprId count, ExprId stride) {
-  if (const auto bytes = exprs_.constant(stride))
-    address.add(exprs_, count, *bytes);
+void Views::addSteps(Linear& address, ExprId count, Step step) {
+  if (step.runTimeBytes)
+    address.add(exprs_, exprs_.mul(count, step.runTimeBytes));
   else
-    address.add(exprs_, exprs_.mul(count, stride));
+    address.add(exprs_, count, step.bytes);
 }
 
 Box Views::box(Ref ref, const Axes& axes) {
   const Buffer& buffer = module_[ref.buffer];
+  if (axes.size() > kMaxLineAxes)
+    reject(builder_.loc(), fmt::format("this operand has {} axes, but an instruction takes at most {}",
+                                       axes.size(), kMaxLineAxes));
   const analysis::Box subs = analysis::boxOf(ref);
   Box box{*buffer.space, *buffer.layout, {}, 0, zero_, zero_, {}};
   if (buffer.isTensor()) {
     const Tensor& tensor = tensors_[buffer.tensor];
     box.address.add(exprs_, tensor.address);
     for (size_t axis = 0; axis < subs.size(); ++axis)
-      addProduct(box.address, subs[axis].start, tensor.strides[axis]);
+      addSteps(box.address, subs[axis].start, tensor.steps[axis]);
     for (const int8_t axis : axes)
-      box.steps.push_back({Step::Kind::Bytes, axis < 0 ? zero_ : tensor.strides[axis]});
+      box.steps.push_back(axis < 0 ? Step{} : tensor.steps[axis]);
     return box;
   }
 
@@ -104,9 +108,9 @@ Box Views::box(Ref ref, const Axes& axes) {
   }
   for (const int8_t axis : axes) {
     if (axis >= 0 && (axis == storage.rowAxis || axis == storage.colAxis))
-      box.steps.push_back({axis == storage.rowAxis ? Step::Kind::Rows : Step::Kind::Columns, zero_});
+      box.steps.push_back({axis == storage.rowAxis ? Step::Kind::Rows : Step::Kind::Columns});
     else
-      box.steps.push_back({Step::Kind::Bytes, axis < 0 ? zero_ : exprs_.integer(storage.strides[axis])});
+      box.steps.push_back({.bytes = axis < 0 ? 0 : storage.strides[axis]});
   }
   return box;
 }
@@ -140,7 +144,7 @@ void Views::advance(Box& box, size_t axis, ExprId count) {
   const Step step = box.steps[axis];
   box.steps.erase(axis);
   switch (step.kind) {
-  case Step::Kind::Bytes: addProduct(box.address, count, step.bytes); break;
+  case Step::Kind::Bytes: addSteps(box.address, count, step); break;
   case Step::Kind::Rows: box.row = exprs_.add(box.row, count); break;
   case Step::Kind::Columns: box.col = exprs_.add(box.col, count); break;
   }

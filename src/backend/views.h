@@ -6,12 +6,17 @@
 
 namespace ptoc::backend {
 
+/// The most axes in the shape of an `su.*` line.
+inline constexpr size_t kMaxLineAxes = 8;
+
 /// How a box moves along one axis of a line's shape.
 struct Step {
   enum class Kind : uint8_t { Bytes, Rows, Columns };
 
   Kind kind = Kind::Bytes;
-  ir::ExprId bytes;
+  /// Stands in for `bytes` if set.
+  ir::ExprId runTimeBytes;
+  int64_t bytes = 0;
 };
 
 /// An operand of an `su.*` line.
@@ -22,7 +27,7 @@ struct Box {
   /// For a blocked layout: the blocks across, and the first element.
   int64_t pitch = 0;
   ir::ExprId row, col;
-  InlineVector<Step, ir::kMaxAxes> steps;
+  InlineVector<Step, kMaxLineAxes> steps;
 };
 
 /// For each axis of a line's shape, the buffer's axis that moves with it, or a negative number.
@@ -36,7 +41,7 @@ std::vector<std::optional<int64_t>> placeTensors(ir::Module& module, const Targe
 
 class Views {
 public:
-  Views(ir::Module& module, const Target& target, Scalars& scalars);
+  Views(ir::Module& module, const Target& target, const CodeBuilder& builder, Scalars& scalars);
 
   Box box(ir::Ref ref, const Axes& axes);
   /// An `mma` operand: its address is that of the block on which it starts.
@@ -52,15 +57,17 @@ public:
 private:
   struct Tensor {
     ir::ExprId address;
-    ir::Shape strides, extents;
+    InlineVector<Step, kMaxLineAxes> steps;
+    ir::Shape extents;
   };
 
-  void addProduct(ir::Linear& address, ir::ExprId count, ir::ExprId stride);
+  void addSteps(ir::Linear& address, ir::ExprId count, Step step);
   void addBlockOffset(Box& box, DType dtype, ir::ExprId row, ir::ExprId col);
 
   ir::Module& module_;
   ir::Exprs& exprs_;
   const Target& target_;
+  const CodeBuilder& builder_;
   ir::ExprId zero_;
   std::vector<Tensor> tensors_;
 };

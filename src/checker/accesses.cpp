@@ -15,7 +15,7 @@ auto keyOf(const Access& access) {
                   access.channel);
 }
 
-uint64_t hashOf(const Access& access) {
+uint32_t hashOf(const Access& access) {
   uint64_t hash = 0;
   const auto mix = [&](uint64_t value) { hash = (std::rotl(hash, 23) ^ value) * 0x9e3779b97f4a7c15U; };
   mix(access.region.box.buffer.index);
@@ -24,7 +24,7 @@ uint64_t hashOf(const Access& access) {
   mix(access.unit);
   for (const Sub& sub : access.region.box.subs)
     mix(uint64_t{sub.start.index} << 32 | sub.length.index);
-  return hash;
+  return hash >> 32;
 }
 
 /// One hazard that lacks all that either does.
@@ -51,11 +51,22 @@ Accesses::Accesses(Module& module, const Target& target, Geometry& geometry)
 }
 
 AccessId Accesses::intern(const Access& access) {
-  const uint64_t hash = hashOf(access);
-  for (auto [entry, last] = byHash_.equal_range(hash); entry != last; ++entry)
-    if (keyOf(accesses_[entry->second]) == keyOf(access))
-      return entry->second;
-  return byHash_.emplace(hash, accesses_.add(access))->second;
+  const auto slotFor = [&](uint32_t hash, const Access* wanted) -> auto& {
+    size_t slot = hash & (table_.size() - 1);
+    while (table_[slot].second &&
+           !(wanted && table_[slot].first == hash && keyOf(accesses_[table_[slot].second]) == keyOf(*wanted)))
+      slot = (slot + 1) & (table_.size() - 1);
+    return table_[slot];
+  };
+  if (2 * size_t{accesses_.size()} >= table_.size())
+    for (const auto& entry : std::exchange(table_, decltype(table_)(4 * table_.size())))
+      if (entry.second)
+        slotFor(entry.first, nullptr) = entry;
+  const uint32_t hash = hashOf(access);
+  auto& slot = slotFor(hash, &access);
+  if (!slot.second)
+    slot = {hash, accesses_.add(access)};
+  return slot.second;
 }
 
 void Accesses::collect(Block block) {

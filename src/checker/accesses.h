@@ -69,7 +69,8 @@ private:
   const Target& target_;
   Geometry& geometry_;
   Store<Access> accesses_;
-  std::unordered_multimap<uint64_t, AccessId> byHash_;
+  /// Open addressing, with each entry's hash beside it.
+  std::vector<std::pair<uint32_t, AccessId>> table_{64};
   std::vector<Hazard> issued_;
   SideTable<ir::Op, std::pair<uint32_t, uint32_t>> slices_;
   std::vector<Channel> channels_;
