@@ -51,6 +51,11 @@ bool onlyMoves(OpKind kind) {
          kind == OpKind::AllGather;
 }
 
+/// Whether a transfer can be what writes the op's destination.
+bool deliversByTransfer(const Module& module, const Op& op) {
+  return onlyMoves(op.kind) || (op.kind == OpKind::AllReduce && !analysis::readsDest(module, op));
+}
+
 /// Whether the last multicast of a collective can land in `space`.
 bool linkReaches(const Module& module, const Op& op, Space space, const Target& target) {
   auto dir = module.wordAttr<Direction>(op, AttrKey::Dir);
@@ -124,7 +129,7 @@ private:
     if (!op.dest || op.kind == OpKind::Copy)
       return;
     for (const Space space : {Space::Asram, Space::Wsram})
-      if (!onlyMoves(op.kind) || !linkReaches(module_, op, space, target_))
+      if (!deliversByTransfer(module_, op) || !linkReaches(module_, op, space, target_))
         usage_[op.dest.buffer].ruleOut(space);
   }
 
@@ -297,7 +302,7 @@ private:
   bool servesAsDest(const Op& op) const {
     if (op.kind == OpKind::Mma)
       return suitsTensorCore(op.dest, kAccumulatorHome);
-    return onlyMoves(op.kind) || suitsVectorUnit(op.dest);
+    return deliversByTransfer(module_, op) || suitsVectorUnit(op.dest);
   }
 
   Ref serveInput(const Op& op, Ref input) {

@@ -29,23 +29,20 @@ public:
         lines_(linesOf(module_.mesh, site.key.attr<Direction>(AttrKey::Dir), first)), scattered_(scattered) {}
 
   void buildAllReduce() {
-    const bool clear = site_.key.attr<bool>(AttrKey::Clear);
-    const int64_t dim = site_.key.attr(AttrKey::Dim);
     const Ref dest = site_.op.dest;
-    if (lines_.empty()) {
-      if (dim >= 0)
-        emitReduce(site_, sourceTile(), dest, reducer_, dim, clear);
-      else
-        keepOwn(clear);
+    const bool endsInMulticast = scattered_ > 0 && !lines_.empty();
+    if (endsInMulticast || site_.key.dest.suitsVectorUnit()) {
+      allReduceInto(dest);
       return;
     }
-    allReduce(0, module_.squeeze(dim >= 0 ? reducedLocally(dim) : contribution()), module_.squeeze(dest),
-              clear);
+    const Ref result = site_.scratch("result", site_.key.dest.dtype, dest);
+    allReduceInto(result);
+    site_.copy(result, dest);
   }
 
   void buildReduceScatter() {
     if (lines_.empty()) {
-      keepOwn(true);
+      keepOwn(site_.op.dest, true);
       return;
     }
     const auto axis = static_cast<size_t>(std::max<int64_t>(site_.key.attr(AttrKey::Axis), 0));
@@ -93,10 +90,21 @@ private:
     return partial;
   }
 
+  void allReduceInto(Ref dest) {
+    const bool clear = site_.key.attr<bool>(AttrKey::Clear);
+    const int64_t dim = site_.key.attr(AttrKey::Dim);
+    if (!lines_.empty())
+      allReduce(0, module_.squeeze(dim >= 0 ? reducedLocally(dim) : contribution()), module_.squeeze(dest),
+                clear);
+    else if (dim >= 0)
+      emitReduce(site_, sourceTile(), dest, reducer_, dim, clear);
+    else
+      keepOwn(module_.squeeze(dest), clear);
+  }
+
   /// The element-wise reduction of a group of one.
-  void keepOwn(bool clear) {
+  void keepOwn(Ref dest, bool clear) {
     const Ref value = module_.squeeze(contribution());
-    const Ref dest = module_.squeeze(site_.op.dest);
     if (clear)
       site_.copy(value, dest);
     else

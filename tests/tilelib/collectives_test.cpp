@@ -103,7 +103,9 @@ TEST_CASE("a destination in ASRAM or WSRAM is reached, with a route or without")
            "all_gather %x[0 : 18] -> %d {dir = v, axis = 0}",
            "all_gather %x[0 : 6] -> %d {axis = 0, algorithm = direct}",
            "all_gather %x[0 : 6] -> %d {axis = 0, algorithm = columns_first}",
-           "all_reduce %x -> %d {op = max}",
+           "all_reduce %x -> %d {op = max, algorithm = gather}",
+           "all_reduce %x -> %d {op = max, algorithm = scatter}",
+           "all_reduce %x[0 : 7, 0 : 5] -> %d[0 : 7, 1 : 6] {op = min, algorithm = mixed_columns_first}",
        })
     for (const char* space : {"asram", "wsram"})
       checkAgainstReference(intoOperand(space, statement), onMesh({2, 3}));
