@@ -19,11 +19,12 @@ std::string remedy(Actor earlier, int core) {
   const std::string other =
       fmt::format("{} on core {}", code.sites[conflict.other.site].mnemonic, conflict.other.core);
   const std::string_view verb = conflict.otherWrites ? "write" : "read";
-  trap(fmt::format("race on {} of core {}: {} {} them while {} may still {} them",
-                   describe(space, conflict.bytes), owner, code.sites[core.site].mnemonic,
-                   write ? "writes" : "reads", other, verb),
-       {{conflict.other.site,
-         fmt::format("{} {}s them here; {}", other, verb, remedy(conflict.other, core.id))}});
+  throw Trap{fmt::format("race on {} of core {}: {} {} them while {} may still {} them",
+                         describe(space, conflict.bytes), owner, code.sites[core.site].mnemonic,
+                         write ? "writes" : "reads", other, verb),
+             {{conflict.other.site,
+               fmt::format("{} {}s them here; {}", other, verb, remedy(conflict.other, core.id))}},
+             Trap::Kind::Race};
 }
 
 int64_t byteTotal(const Ranges& ranges) {
@@ -98,8 +99,10 @@ void Machine::dependOn(const Core& core, const Operand& operand) {
 
 void Machine::requireDefined(const Core& core, const Operand& operand) {
   if (const std::optional<Range> bytes = memories.firstUndefined(core.id, operand))
-    trap(fmt::format("undefined read: {} reads {}, which nothing has written before it",
-                     code.sites[core.site].mnemonic, describe(operand.box.space, *bytes)));
+    throw Trap{fmt::format("undefined read: {} reads {}, which nothing has written before it",
+                           code.sites[core.site].mnemonic, describe(operand.box.space, *bytes)),
+               {},
+               Trap::Kind::UndefinedRead};
 }
 
 void Machine::noteNan(int core, uint32_t site, int64_t cycle) {

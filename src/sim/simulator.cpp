@@ -13,6 +13,7 @@ namespace {
 
 /// The steps that a core runs before another gets a turn.
 constexpr int64_t kTurnSteps = 1 << 18;
+constexpr int64_t kLateWriterSteps = 1 << 24;
 
 std::string listCores(CoreSet cores) {
   std::string text;
@@ -32,24 +33,42 @@ public:
   }
 
   Result run() {
-    Core* core = &cores_.front();
-    try {
-      while (ready_ != 0) {
-        core = &cores_[machine_.jitter ? machine_.jitter->pick(ready_) : earliestReady()];
-        runTurn(*core);
-        reportProgress(*core);
+    while (ready_ != 0) {
+      Core& core = nextCore();
+      try {
+        runTurn(core);
+      } catch (const Trap& trapped) {
+        const std::optional<Error> race =
+            trapped.kind == Trap::Kind::UndefinedRead ? findLateWriter(core) : std::nullopt;
+        throw race ? Error(*race) : errorFor(core, trapped);
       }
-      if (waiting_ != 0) {
-        core = &cores_[*Bits(waiting_)];
-        trapDeadlock(*core);
-      }
-    } catch (const Trap& trapped) {
-      throw errorFor(*core, trapped);
+      reportProgress(core);
     }
+    if (waiting_ != 0)
+      throw deadlockAt(cores_[*Bits(waiting_)]);
     return finish();
   }
 
 private:
+  Core& nextCore() { return cores_[machine_.jitter ? machine_.jitter->pick(ready_) : earliestReady()]; }
+
+  /// Bytes may be undefined only because their sender has not run yet. The true fault is then a race, which
+  /// the other cores show if they go on for a while without the reader.
+  std::optional<Error> findLateWriter(const Core& reader) {
+    ready_ &= ~(CoreSet{1} << reader.id);
+    for (const int64_t end = machine_.steps + kLateWriterSteps; ready_ != 0 && machine_.steps < end;) {
+      Core& core = nextCore();
+      try {
+        runTurn(core);
+      } catch (const Trap& trapped) {
+        if (trapped.kind == Trap::Kind::Race)
+          return errorFor(core, trapped);
+        ready_ &= ~(CoreSet{1} << core.id);
+      }
+    }
+    return std::nullopt;
+  }
+
   int earliestReady() const {
     int earliest = *Bits(ready_);
     for (const int id : Bits(ready_))
@@ -202,7 +221,7 @@ private:
     trap(fmt::format("pending at exit: the core ends with unfinished work on {}", units), std::move(related));
   }
 
-  [[noreturn]] void trapDeadlock(const Core& core) const {
+  Error deadlockAt(const Core& core) const {
     CoreSet absent = 0;
     for (const int member : Bits(core.barrier))
       absent |= cores_[member].barrier == core.barrier ? 0 : CoreSet{1} << member;
@@ -220,9 +239,9 @@ private:
                                                        listCores(alike), first.barrier)});
       left &= ~alike;
     }
-    trap(fmt::format("deadlock: {} will never reach this barrier with the mask {:#x}", listCores(absent),
-                     core.barrier),
-         std::move(related));
+    return errorFor(core, {fmt::format("deadlock: {} will never reach this barrier with the mask {:#x}",
+                                       listCores(absent), core.barrier),
+                           std::move(related)});
   }
 
   SourceLoc locate(const Site& site) const {
@@ -241,7 +260,7 @@ private:
       diagnostic.notes.push_back(
           {locate(other), fmt::format("{} (assembly line {})", related.message, other.assemblyLine)});
     }
-    return {trapped.status, {std::move(diagnostic)}};
+    return {trapped.kind == Trap::Kind::Limit ? Status::Rejected : Status::Fault, {std::move(diagnostic)}};
   }
 
   Result finish() {

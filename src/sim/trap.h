@@ -12,9 +12,11 @@ struct Trap {
     std::string message;
   };
 
+  enum class Kind : uint8_t { Race, UndefinedRead, OtherFault, Limit };
+
   std::string message;
   std::vector<Related> related;
-  Status status = Status::Fault;
+  Kind kind = Kind::OtherFault;
 };
 
 [[noreturn]] inline void trap(std::string message, std::vector<Trap::Related> related = {}) {
@@ -23,7 +25,7 @@ struct Trap {
 
 /// The program may be right, but it asks for more than the simulator will do.
 [[noreturn]] inline void refuse(std::string message) {
-  throw Trap{std::move(message), {}, Status::Rejected};
+  throw Trap{std::move(message), {}, Trap::Kind::Limit};
 }
 
 } // namespace ptoc::sim

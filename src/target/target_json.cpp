@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -31,6 +32,13 @@ constexpr Range kCount{1, 4096};
   reject({}, fmt::format("target key '{}' {}", key, problem));
 }
 
+/// Scripts write 1024.0 and 1e6 for integers too.
+std::optional<int64_t> wholeNumber(const Json& json) {
+  const double value = json.is_number() ? json.get<double>() : NAN;
+  return std::abs(value) < 0x1p53 && value == std::trunc(value) ? std::optional<int64_t>(value)
+                                                                : std::nullopt;
+}
+
 /// One JSON object, which is either being read into a target or written from one.
 class Section {
 public:
@@ -42,10 +50,7 @@ public:
 
   template <class Integer>
   void number(std::string_view key, Integer& value, Range range) {
-    const Json& json = field(key, value);
-    const bool fits =
-        json.is_number_unsigned() ? json.get<uint64_t>() <= INT64_MAX : json.is_number_integer();
-    const int64_t given = fits ? json.get<int64_t>() : -1;
+    const int64_t given = wholeNumber(field(key, value)).value_or(-1);
     if (reading_ && (given < range.low || given > range.high ||
                      (range.powerOfTwo && !std::has_single_bit(static_cast<uint64_t>(given)))))
       rejectKey(pathTo(key),
@@ -283,7 +288,7 @@ Json parseJson(std::string_view text) {
     return true;
   };
   try {
-    return Json::parse(text, watch);
+    return Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::parse_error& error) {
     rejectSyntax(text, error.byte - 1, error.what());
   } catch (const Json::exception& error) {

@@ -126,6 +126,11 @@ TEST_CASE("races between cores") {
       {perCore({kLoaded + meet + kSend, meet + "sw zero, 256(zero);"}), "race", {1, 2}},
       {perCore({kLoaded + meet + kSend, "sw zero, 256(zero);" + meet}), "", {1, 2}},
       {kLoaded + kSend, "race", {1, 2}},
+      // The reader runs first, and finds nothing there yet.
+      {perCore({kUse, "su.mcast row, 1, f32[16], rsram(0)[4], rsram(256)[4];"}), "race", {1, 2}},
+      {perCore({kUse, meet + "su.mcast row, 1, f32[16], rsram(0)[4], rsram(256)[4];"}),
+       "undefined read",
+       {1, 2}},
       // Order passes through a third core, but only in the right sequence.
       {perCore({kLoaded + kSend + "su.sync hlink; su.barrier 5;", "su.barrier 6;" + kUse,
                 "su.barrier 5; su.barrier 6;"}),

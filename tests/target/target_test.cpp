@@ -39,6 +39,7 @@ TEST_CASE("costs do not overflow") {
 TEST_CASE("a description reads back, edits included") {
   CHECK(parseTarget(targetToJson(a4e())) == a4e());
   CHECK(parseTarget("\xEF\xBB\xBF" + targetToJson(a4e(), false) + "\r\n") == a4e());
+  CHECK(parseTarget(edited("1536000", "1.536e6 /* bytes */")) == a4e());
   CHECK(parseTarget(edited("false", "true")).sharedLinks);
   CHECK(parseTarget(edited("1536000", "65536")).memory(Space::Rsram).bytes == 65536);
 }
