@@ -75,10 +75,14 @@ public:
       Op& op = module_[*id];
       op.orElse = sweep(op.orElse);
       op.body = sweep(op.body);
-      if (isDead(op))
+      if (isDead(op)) {
         count(op, -1);
-      else
-        kept.push_back(*id);
+        continue;
+      }
+      kept.push_back(*id);
+      // It may read its own destination, even if that tile's last other reader dies after all.
+      if (op.dest)
+        ++tiles_[op.dest.buffer].reads;
     }
     std::reverse(kept.begin(), kept.end());
     return module_.keep(kept);
