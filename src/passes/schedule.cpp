@@ -87,12 +87,16 @@ private:
     }
   }
 
-  /// An `if` that a template made has the line of the op inside it.
+  bool testsPlace(ExprId condition) const {
+    return module_.exprs.uses(condition, Exprs::kCoreRow) || module_.exprs.uses(condition, Exprs::kCoreCol);
+  }
+
+  /// Templates branch on the core's place. Source lines cannot tell, since printed IR has its own.
   bool hasAuthorsIf(const Op& loop) const {
     bool found = false;
     walk(module_, loop.body, [&](OpId id) {
       const Op& op = module_[id];
-      found = found || (op.kind == OpKind::If && (op.body.empty() || module_[op.body.back()].loc != op.loc));
+      found = found || (op.kind == OpKind::If && !testsPlace(op.inputs[0].scalar));
     });
     return found;
   }
