@@ -119,7 +119,8 @@ bool Writer::cast(const Dest& dest) {
 }
 
 bool Writer::unary(const Dest& dest) {
-  std::vector<std::string> ops{"neg", "abs", "relu"};
+  // Whether a sum of negative zeros keeps their sign depends on its order, so none may reach one.
+  std::vector<std::string> ops{isExact(dest.type) ? "abs" : "neg", "abs", "relu"};
   if (dest.type.dtype == DType::Bool)
     ops.clear();
   if (isFloat(dest.type.dtype))
