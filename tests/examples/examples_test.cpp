@@ -1,0 +1,102 @@
+// The examples compute what they should, and their IR resumes after every pass.
+#include "driver/command.h"
+#include "examples/cases.h"
+
+#include <cmath>
+#include <doctest/doctest.h>
+#include <filesystem>
+
+namespace ptoc::testing {
+namespace {
+
+const std::vector<ExampleCase>& cases() {
+  static const std::vector<ExampleCase> all = exampleCases();
+  return all;
+}
+
+template <class Value>
+Value valueOf(Result<Value> result) {
+  REQUIRE_MESSAGE(static_cast<bool>(result), result.diagnostics.at(0).message);
+  return std::move(result.value);
+}
+
+Source sourceOf(const ExampleCase& each) {
+  return {readText(example(each.file)), each.file + ".tile"};
+}
+
+void checkValues(const ExampleCase& each, const Outputs& outputs) {
+  const Array& got = outputs.at(each.output);
+  REQUIRE(got.size() == std::ssize(each.expected));
+  double mean = 0;
+  for (const double value : each.expected)
+    mean += std::abs(value) / static_cast<double>(got.size());
+  int64_t right = 0;
+  for (int64_t i = 0; i < got.size(); ++i)
+    right += std::abs(got.get(i) - each.expected[i]) <= each.tolerance * (std::abs(each.expected[i]) + mean)
+                 ? 1
+                 : 0;
+  CHECK(right == got.size());
+}
+
+/// Without what leads back to the source.
+std::string instructionsOf(const std::string& assembly) {
+  std::string text;
+  for (std::string line : linesOf(assembly)) {
+    line = line.substr(0, line.find('#'));
+    line.erase(line.find_last_not_of(" \t") + 1);
+    if (!line.empty() && !contains(line, ".loc "))
+      text += line + "\n";
+  }
+  return text;
+}
+
+TEST_CASE("every example has a case") {
+  for (const auto& entry : std::filesystem::directory_iterator(PTOC_SOURCE_DIR "/examples"))
+    if (entry.path().extension() == ".tile")
+      CHECK_MESSAGE(std::any_of(cases().begin(), cases().end(),
+                                [&](const ExampleCase& each) { return each.file == entry.path().stem(); }),
+                    entry.path().string());
+}
+
+TEST_CASE("each example is right when interpreted, and at each level") {
+  const Compiler compiler;
+  for (const ExampleCase& each : cases()) {
+    INFO(each.file, " ", each.options.kernel);
+    checkValues(each, valueOf(compiler.interpret(sourceOf(each), each.inputs, each.options)));
+    CompileOptions options = each.options;
+    options.verify = true;
+    for (const int level : {0, 1, 2}) {
+      INFO("-O", level);
+      options.optLevel = level;
+      checkValues(each, valueOf(run(valueOf(compiler.build(sourceOf(each), options)), each.inputs)).outputs);
+    }
+  }
+}
+
+void checkResumes(const Source& source, const CompileOptions& options) {
+  const Compiler compiler;
+  const std::string direct = instructionsOf(valueOf(compiler.compile(source, options)));
+  for (const PassInfo& pass : listPasses()) {
+    INFO("after ", pass.name);
+    const Source ir{valueOf(compiler.compile(source, options, {Emit::Ir, std::string(pass.name)})),
+                    "printed"};
+    CHECK(valueOf(compiler.compile(ir, {}, {Emit::Ir, "", std::vector<std::string>()})) == ir.text);
+    CHECK(instructionsOf(valueOf(compiler.compile(ir))) == direct);
+  }
+}
+
+TEST_CASE("each example's IR after each pass parses back, and resumes to the same assembly") {
+  for (const ExampleCase& each : cases()) {
+    INFO(each.file, " ", each.options.kernel);
+    checkResumes(sourceOf(each), {.kernel = each.options.kernel});
+    CompileOptions small = each.options;
+    for (const int level : {0, 2}) {
+      INFO("small, -O", level);
+      small.optLevel = level;
+      checkResumes(sourceOf(each), small);
+    }
+  }
+}
+
+} // namespace
+} // namespace ptoc::testing
