@@ -205,7 +205,7 @@ Case softplus() {
 /// elements.
 void addCollectives(std::vector<ExampleCase>& cases) {
   constexpr int kCores = 6, kGroup = 3, kR = 2, kC = 5, kOwn = kR * kC;
-  const auto start = [](const char* kernel) {
+  const auto start = [&](const char* kernel) {
     Case c("collectives", {2, kGroup},
            {{"R", kR}, {"C", kC}, {"FROM_ROW", 1}, {"FROM_COL", 2}, {"TO_COL", 1}, {"MASK", 0b101}}, "Y",
            1e-6);

@@ -74,10 +74,11 @@ TEST_CASE("the op references match the op table") {
 }
 
 TEST_CASE("each kernel in the docs compiles") {
-  std::vector<std::string> pages{PTOC_SOURCE_DIR "/README.md"};
-  for (const auto& entry : std::filesystem::directory_iterator(PTOC_SOURCE_DIR "/docs"))
-    if (entry.path().extension() == ".md")
-      pages.push_back(entry.path());
+  std::vector<std::string> pages;
+  for (const char* folder : {PTOC_SOURCE_DIR, PTOC_SOURCE_DIR "/docs"})
+    for (const auto& entry : std::filesystem::directory_iterator(folder))
+      if (entry.path().extension() == ".md")
+        pages.push_back(entry.path());
   int count = 0;
   for (const std::string& page : pages)
     for (const std::string& snippet : snippetsOf(page, "tile")) {
