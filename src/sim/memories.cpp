@@ -77,8 +77,9 @@ void Memories::placeTensors() {
       if (tensor.span.size() > 0)
         byAddress_.push_back(i);
     }
-  std::stable_sort(byAddress_.begin(), byAddress_.end(),
-                   [&](size_t a, size_t b) { return tensorAddress(a) < tensorAddress(b); });
+  std::sort(byAddress_.begin(), byAddress_.end(), [&](size_t a, size_t b) {
+    return std::pair(tensorAddress(a), a) < std::pair(tensorAddress(b), b);
+  });
   for (size_t i = 1; i < byAddress_.size(); ++i)
     if (tensors_[byAddress_[i - 1]].span.overlaps(tensors_[byAddress_[i]].span))
       reject({}, fmt::format("tensors '{}' and '{}' overlap in DRAM",

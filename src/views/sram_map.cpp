@@ -65,8 +65,10 @@ struct Region {
 
 /// Groups the accesses of each tile that overlap.
 std::vector<Region> regionsOf(const TileFinder& finder, std::vector<sim::TraceAccess> accesses) {
-  std::stable_sort(accesses.begin(), accesses.end(),
-                   [](const auto& a, const auto& b) { return a.address < b.address; });
+  std::sort(accesses.begin(), accesses.end(), [](const auto& a, const auto& b) {
+    return std::tie(a.address, a.space, a.bytes, a.sourceLine) <
+           std::tie(b.address, b.space, b.bytes, b.sourceLine);
+  });
   std::vector<Region> regions;
   std::map<std::tuple<Space, std::string_view, uint32_t>, size_t> highest;
   for (const sim::TraceAccess& access : accesses) {
@@ -88,8 +90,8 @@ std::vector<Region> regionsOf(const TileFinder& finder, std::vector<sim::TraceAc
 std::vector<Lifetime> lifetimesOf(std::span<const std::string_view> assembly, const sim::Trace& trace) {
   std::vector<Lifetime> lifetimes;
   for (Region& region : regionsOf(TileFinder(assembly), trace.accesses)) {
-    std::stable_sort(region.accesses.begin(), region.accesses.end(), [](const auto& a, const auto& b) {
-      return std::pair(a.start, a.write) < std::pair(b.start, b.write);
+    std::sort(region.accesses.begin(), region.accesses.end(), [](const auto& a, const auto& b) {
+      return std::tie(a.start, a.write, a.end) < std::tie(b.start, b.write, b.end);
     });
     bool isFirst = true, wasRead = false;
     for (const sim::TraceAccess& access : region.accesses) {
