@@ -257,6 +257,35 @@ void addCollectives(std::vector<ExampleCase>& cases) {
 
 } // namespace
 
+void checkValues(const ExampleCase& each, const Outputs& outputs) {
+  const Array& got = outputs.at(each.output);
+  REQUIRE(got.size() == std::ssize(each.expected));
+  double mean = 0;
+  for (const double value : each.expected)
+    mean += std::abs(value) / static_cast<double>(got.size());
+  int64_t right = 0;
+  for (int64_t i = 0; i < got.size(); ++i)
+    right += std::abs(got.get(i) - each.expected[i]) <= each.tolerance * (std::abs(each.expected[i]) + mean)
+                 ? 1
+                 : 0;
+  CHECK(right == got.size());
+}
+
+ExampleCase tutorialCase() {
+  constexpr int kH = 3, kS = 37, kD = 8;
+  Case c("tutorial/attention", {1, 2}, {{"H", kH}, {"S", kS}, {"D", kD}, {"BLOCK", 16}}, "O", 2e-2);
+  const Values q = c.input("Q", DType::Bf16, {kH, kS, kD});
+  const Values k = c.input("K", DType::Bf16, {kH, kS, kD});
+  const Values v = c.input("V", DType::Bf16, {kH, kS, kD});
+  std::vector<int> visible;
+  for (int query = 0; query < kH * kS; ++query) {
+    visible.resize(query % kS);
+    visible.push_back(query * kD);
+    attend(c.expected, &q[query * kD], k, v, visible, kD);
+  }
+  return c;
+}
+
 std::vector<ExampleCase> exampleCases() {
   std::vector<ExampleCase> cases{matmul("gemm", {3, 3}, 61, 1e-5),
                                  matmul("summa", {2, 3}, 96, 1e-5),
@@ -268,7 +297,8 @@ std::vector<ExampleCase> exampleCases() {
                                  rmsnorm(),
                                  layernorm(),
                                  rope(),
-                                 softplus()};
+                                 softplus(),
+                                 tutorialCase()};
   addCollectives(cases);
   return cases;
 }

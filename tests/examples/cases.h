@@ -3,6 +3,9 @@
 
 #include "ptoc/ptoc.h"
 
+#include <doctest/doctest.h>
+#include <ostream>
+
 namespace ptoc::testing {
 
 struct ExampleCase {
@@ -18,5 +21,15 @@ struct ExampleCase {
 };
 
 std::vector<ExampleCase> exampleCases();
+/// The kernel that the tutorial starts from.
+ExampleCase tutorialCase();
+
+void checkValues(const ExampleCase& each, const Outputs& outputs);
+
+template <class Value>
+Value valueOf(Result<Value> result) {
+  REQUIRE_MESSAGE(static_cast<bool>(result), result.diagnostics.at(0).message);
+  return std::move(result.value);
+}
 
 } // namespace ptoc::testing

@@ -1,25 +1,34 @@
-// The docs stay true: their kernels compile, and the op reference matches the op table.
+// The docs stay true: their kernels compile, the tutorial works, and the op reference matches the op table.
 #include "driver/command.h"
+#include "examples/cases.h"
 #include "ptoc/ir/ops.h"
 
 #include <cstdlib>
-#include <doctest/doctest.h>
 #include <filesystem>
 #include <fmt/core.h>
+#include <utility>
 
 namespace ptoc::testing {
 namespace {
 
 using namespace ir;
 
-/// The blocks of a page that are fenced as `language`.
-std::vector<std::string> snippetsOf(const std::string& page, const std::string& language) {
-  const std::string text = readText(page);
-  const std::string fence = "```" + language + "\n";
-  std::vector<std::string> snippets;
-  for (size_t start = text.find(fence); start != std::string::npos; start = text.find(fence, start)) {
-    start += fence.size();
-    snippets.push_back(text.substr(start, text.find("```", start) - start));
+struct Snippet {
+  std::string language;
+  std::string text;
+};
+
+std::vector<Snippet> snippetsOf(const std::string& page) {
+  std::vector<Snippet> snippets;
+  bool inside = false;
+  for (const std::string& line : linesOf(readText(page))) {
+    if (line.starts_with("```")) {
+      inside = !inside;
+      if (inside)
+        snippets.push_back({line.substr(3), ""});
+    } else if (inside) {
+      snippets.back().text += line + "\n";
+    }
   }
   return snippets;
 }
@@ -81,12 +90,106 @@ TEST_CASE("each kernel in the docs compiles") {
         pages.push_back(entry.path());
   int count = 0;
   for (const std::string& page : pages)
-    for (const std::string& snippet : snippetsOf(page, "tile")) {
-      const Outcome outcome = runPtoc({"-", "--verify"}, snippet);
+    for (const Snippet& snippet : snippetsOf(page)) {
+      if (snippet.language != "tile")
+        continue;
+      const Outcome outcome = runPtoc({"-", "--verify"}, snippet.text);
       CHECK_MESSAGE(outcome.status == 0, page, "\n", outcome.err);
       ++count;
     }
   CHECK(count > 0);
+}
+
+/// Whether `line` is `pattern`, in which `…` stands for anything.
+bool matches(std::string_view line, std::string_view pattern) {
+  constexpr std::string_view kGap = "…";
+  const size_t gap = pattern.find(kGap);
+  if (gap == std::string_view::npos || !line.starts_with(pattern.substr(0, gap)))
+    return line == pattern;
+  for (size_t rest = gap; rest <= line.size(); ++rest)
+    if (matches(line.substr(rest), pattern.substr(gap + kGap.size())))
+      return true;
+  return false;
+}
+
+/// Does what the tutorial says, in a folder of its own.
+class Reader {
+public:
+  Reader() { std::filesystem::current_path(folder_ / ""); }
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader() {
+    std::error_code ignored;
+    std::filesystem::current_path(home_, ignored);
+  }
+
+  /// Of each version of the attention kernel that was run.
+  std::vector<int64_t> cycles;
+
+  void follow(const Snippet& snippet) {
+    const std::vector<std::string> lines = linesOf(snippet.text);
+    if (snippet.language == "tile") {
+      writeText(wordsOf(lines[0])[1], snippet.text);
+    } else if (snippet.language == "diff") {
+      edit(lines);
+    } else {
+      for (const std::string& line : lines)
+        line.starts_with("$ ") ? type(wordsOf(line.substr(2))) : expect(line);
+    }
+  }
+
+private:
+  static constexpr const char* kKernel = "attention.tile";
+
+  void edit(const std::vector<std::string>& diff) {
+    std::string before;
+    std::string after;
+    for (const std::string& line : diff) {
+      before += line[0] == '+' ? "" : line.substr(1) + "\n";
+      after += line[0] == '-' ? "" : line.substr(1) + "\n";
+    }
+    std::string text = readText(kKernel);
+    REQUIRE_MESSAGE(contains(text, before), before);
+    writeText(kKernel, text.replace(text.find(before), before.size(), after));
+    edited_ = true;
+
+    const ExampleCase small = tutorialCase();
+    checkValues(small, valueOf(Compiler().interpret({text}, small.inputs, small.options)));
+  }
+
+  void type(const std::vector<std::string>& words) {
+    if (words[0] == "cp") {
+      writeText(words[2], readText(PTOC_SOURCE_DIR "/" + words[1]));
+      return;
+    }
+    const Outcome outcome = runPtoc({words.begin() + 1, words.end()});
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+    output_ = outcome.err + outcome.out;
+    if (words[1] == "run" && words[2] == kKernel && std::exchange(edited_, false))
+      cycles.push_back(std::stoll(outcome.out));
+  }
+
+  void expect(const std::string& pattern) const {
+    const std::vector<std::string> lines = linesOf(output_);
+    const auto fits = [&](const std::string& line) { return matches(line, pattern); };
+    CHECK_MESSAGE(std::any_of(lines.begin(), lines.end(), fits), pattern, " is not in:\n", output_);
+  }
+
+  std::filesystem::path home_ = std::filesystem::current_path();
+  Folder folder_;
+  std::string output_;
+  bool edited_ = true;
+};
+
+TEST_CASE("each step of the tutorial keeps the kernel right and makes it faster") {
+  Reader reader;
+  for (const Snippet& snippet : snippetsOf(PTOC_SOURCE_DIR "/docs/tutorial.md"))
+    reader.follow(snippet);
+  const std::vector<int64_t>& cycles = reader.cycles;
+  REQUIRE(cycles.size() == 5);
+  for (size_t step = 1; step < cycles.size(); ++step)
+    CHECK(cycles[step] < cycles[step - 1]);
+  CHECK(cycles.front() > 5 * cycles.back());
 }
 
 } // namespace

@@ -2,8 +2,6 @@
 #include "driver/command.h"
 #include "examples/cases.h"
 
-#include <cmath>
-#include <doctest/doctest.h>
 #include <filesystem>
 
 namespace ptoc::testing {
@@ -14,28 +12,8 @@ const std::vector<ExampleCase>& cases() {
   return all;
 }
 
-template <class Value>
-Value valueOf(Result<Value> result) {
-  REQUIRE_MESSAGE(static_cast<bool>(result), result.diagnostics.at(0).message);
-  return std::move(result.value);
-}
-
 Source sourceOf(const ExampleCase& each) {
   return {readText(example(each.file)), each.file + ".tile"};
-}
-
-void checkValues(const ExampleCase& each, const Outputs& outputs) {
-  const Array& got = outputs.at(each.output);
-  REQUIRE(got.size() == std::ssize(each.expected));
-  double mean = 0;
-  for (const double value : each.expected)
-    mean += std::abs(value) / static_cast<double>(got.size());
-  int64_t right = 0;
-  for (int64_t i = 0; i < got.size(); ++i)
-    right += std::abs(got.get(i) - each.expected[i]) <= each.tolerance * (std::abs(each.expected[i]) + mean)
-                 ? 1
-                 : 0;
-  CHECK(right == got.size());
 }
 
 /// Without what leads back to the source.
