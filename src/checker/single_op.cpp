@@ -1,4 +1,5 @@
 // No op races with itself.
+#include "checker/guards.h"
 #include "checker/proofs.h"
 
 #include <fmt/core.h>
@@ -24,7 +25,8 @@ struct Visit {
 class SingleOps {
 public:
   SingleOps(Module& module, Geometry& geometry, Findings& findings)
-      : module_(module), exprs_(module.exprs), geometry_(geometry), findings_(findings) {}
+      : module_(module), exprs_(module.exprs), geometry_(geometry), guards_(module, geometry),
+        findings_(findings) {}
 
   void check(Block block) {
     for (const OpId id : block) {
@@ -35,16 +37,25 @@ public:
         checkMulticast(op);
       } else if (op.dest) {
         for (const Operand& input : op.inputs)
-          if (!geometry_.provablyApart(geometry_.regionOf(input.ref), geometry_.regionOf(op.dest)))
+          if (!guards_.provablyApart(geometry_.regionOf(input.ref), geometry_.regionOf(op.dest)))
             reportSelfOverlap(op);
+      } else if (op.kind == OpKind::If) {
+        checkArm(op.body, op.inputs[0].scalar);
+        if (!op.orElse.empty())
+          checkArm(op.orElse, exprs_.logicalNot(op.inputs[0].scalar));
       } else {
         check(op.body);
-        check(op.orElse);
       }
     }
   }
 
 private:
+  void checkArm(Block arm, ExprId condition) {
+    guards_.enter(condition);
+    check(arm);
+    guards_.leave();
+  }
+
   std::string_view nameOf(const Region& region) const { return module_[region.box.buffer].name; }
 
   void reportSelfOverlap(const Op& op) {
@@ -89,7 +100,7 @@ private:
     if ((!earlier.writes && !later.writes) || geometry_.provablyApart(earlier.region, later.region))
       return;
     const bool clobbers = earlier.writes && earlier.region.box.buffer != later.region.box.buffer;
-    if (!clobbers && areInStep(earlier, later))
+    if ((!clobbers && areInStep(earlier, later)) || guards_.provablyApart(earlier.region, later.region))
       return;
     findings_.error(
         later.op->loc,
@@ -129,9 +140,8 @@ private:
 
   /// Whether `when` holds on at most one core of each line, as `core.col == %k` does in a row.
   bool picksOneSender(ExprId when, Direction line) {
-    constexpr uint32_t kLargestTree = 200;
     const Expr& node = exprs_[when];
-    if (node.kind == ExprKind::And && node.treeSize <= kLargestTree)
+    if (node.kind == ExprKind::And && node.treeSize <= kLargestCondition)
       return picksOneSender(node.lhs, line) || picksOneSender(node.rhs, line);
     if (node.kind != ExprKind::Eq)
       return false;
@@ -155,7 +165,7 @@ private:
     std::vector<Region> landings;
     for (const Sender& sender : multicast.senders)
       landings.push_back(geometry_.seenAlong(onCore(dest, sender.core), multicast.line));
-    if (!geometry_.provablyApart(source, geometry_.seenAlong(dest, multicast.line)))
+    if (!guards_.provablyApart(source, geometry_.seenAlong(dest, multicast.line)))
       checkSources(op, multicast, source, landings);
     if (!picksOneSender(module_.scalarAttr(op, AttrKey::When), multicast.line))
       checkLandings(op, multicast, landings);
@@ -192,6 +202,7 @@ private:
   Module& module_;
   Exprs& exprs_;
   Geometry& geometry_;
+  Guards guards_;
   Findings& findings_;
 };
 

@@ -1,0 +1,36 @@
+// What the enclosing `if`s say about scalars. A pipelined loop runs more trips than the author's, under
+// guards, so only these give its subscripts their true ranges.
+#pragma once
+
+#include "checker/geometry.h"
+
+namespace ptoc::checker {
+
+/// A larger condition may share its parts, so it is not taken apart as a tree.
+inline constexpr uint32_t kLargestCondition = 200;
+
+class Guards {
+public:
+  Guards(ir::Module& module, Geometry& geometry)
+      : module_(module), exprs_(module.exprs), geometry_(geometry) {}
+
+  void enter(ir::ExprId condition) { conditions_.push_back(condition); }
+  void leave() { conditions_.pop_back(); }
+  bool provablyApart(const Region& a, const Region& b);
+
+private:
+  /// A new variable, with a narrower range, for each expression that a guard bounds.
+  using StandIns = std::map<ir::ExprId, ir::ExprId>;
+
+  bool narrow(ir::ExprId condition, StandIns& standIns);
+  bool narrow(const ir::Linear& notPositive, StandIns& standIns);
+  ir::ExprId rewrite(ir::ExprId expr, StandIns& standIns);
+  Region rewrite(const Region& region, StandIns& standIns);
+
+  ir::Module& module_;
+  ir::Exprs& exprs_;
+  Geometry& geometry_;
+  std::vector<ir::ExprId> conditions_;
+};
+
+} // namespace ptoc::checker
