@@ -34,6 +34,11 @@ std::string quoted(std::string_view text) {
   return result + '"';
 }
 
+ExprId unclamped(const Exprs& exprs, ExprId length) {
+  const Expr& node = exprs[length];
+  return node.kind == ExprKind::Max && exprs.is(node.rhs, 0) ? node.lhs : length;
+}
+
 Lines::Lines(Lowering& lowering)
     : lowering_(lowering), code_(lowering.builder.code), lineHoles_(code_.holes.size()) {
   instr_.text.begin = code_.text.size();
@@ -59,7 +64,7 @@ Lines& Lines::operator<<(ExprId value) {
 Lines& Lines::operator<<(const Shape& shape) {
   *this << "[";
   for (size_t axis = 0; axis < shape.size(); ++axis)
-    (axis == 0 ? *this : *this << ", ") << shape[axis];
+    (axis == 0 ? *this : *this << ", ") << unclamped(lowering_.exprs, shape[axis]);
   return *this << "]";
 }
 

@@ -8,6 +8,9 @@ namespace ptoc::backend {
 /// In double quotes, escaped as the GNU assembler expects.
 std::string quoted(std::string_view text);
 
+/// The length without the `max` that keeps it from being negative: the machine counts such a length as 0.
+ir::ExprId unclamped(const ir::Exprs& exprs, ir::ExprId length);
+
 /// A scalar as an element of `dtype`.
 struct Element {
   DType dtype;

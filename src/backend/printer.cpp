@@ -78,10 +78,14 @@ private:
 
   /// RV64IM has no `min` or `max`: the result starts as one operand, and a branch skips its replacement.
   void printExtreme(const Instr& instr) {
-    const Reg other = instr.dest == instr.b ? instr.a : instr.b;
     const bool isMin = instr.opcode == Opcode::Min;
-    if (instr.dest != instr.a && instr.dest != instr.b)
-      write("  mv ", instr.dest, ", ", instr.a, "\n");
+    // The usual result comes first: `min(left, block)` is mostly `block`, and `max(length, 0)` mostly
+    // `length`.
+    const bool startsAsB = instr.dest == instr.b || (isMin && instr.dest != instr.a);
+    const Reg first = startsAsB ? instr.b : instr.a;
+    const Reg other = startsAsB ? instr.a : instr.b;
+    if (instr.dest != first)
+      write("  mv ", instr.dest, ", ", first, "\n");
     write("  bge ", isMin ? other : instr.dest, ", ", isMin ? instr.dest : other, ", .L", labels_, "\n");
     write("  mv ", instr.dest, ", ", other, "\n.L", labels_, ":");
     ++labels_;

@@ -21,7 +21,8 @@
 //
 // Each is shown for all paths and trip counts, by over-approximating; what is reported may therefore be safe
 // in fact. Three things are taken on trust: the ranges and uniformity of scalars, that slices stay inside
-// their tiles (an `assert` guards each that might not), and that subscripts do not wrap at 64 bits.
+// their tiles (an `assert` guards each that might not), and that subscripts and bounds do not
+// wrap at 64 bits.
 #include "ptoc/checker/checker.h"
 
 #include "checker/proofs.h"

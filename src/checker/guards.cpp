@@ -8,39 +8,94 @@ using namespace ir;
 bool Guards::provablyApart(const Region& a, const Region& b) {
   if (geometry_.provablyApart(a, b))
     return true;
+  gatherFacts();
+  const auto precedes = [&](const Sub& low, const Sub& high) {
+    return proves(Linear{}.add(exprs_, low.start).add(exprs_, low.length).add(exprs_, high.start, -1));
+  };
+  for (size_t axis = 0; a.box.buffer == b.box.buffer && axis < a.box.subs.size(); ++axis)
+    if (precedes(a.box.subs[axis], b.box.subs[axis]) || precedes(b.box.subs[axis], a.box.subs[axis]))
+      return true;
+
   StandIns standIns;
-  for (const ExprId condition : conditions_)
-    if (!narrow(condition, standIns))
+  for (const Linear& fact : facts_)
+    if (!narrow(fact, standIns))
       return true;
   const Region narrowA = rewrite(a, standIns);
   return geometry_.provablyApart(narrowA, rewrite(b, standIns));
 }
 
-/// False if the condition cannot hold.
-bool Guards::narrow(ExprId condition, StandIns& standIns) {
-  const Expr& node = exprs_[condition];
-  if (node.kind == ExprKind::And && node.treeSize <= kLargestCondition)
-    return narrow(node.lhs, standIns) && narrow(node.rhs, standIns);
-  const auto atMost = [&](ExprId low, ExprId high, int64_t gap) {
-    // What may have wrapped is not the sum of its terms.
-    const auto wraps = [&](ExprId side) {
-      return exprs_[side].kind == ExprKind::Sum && exprs_[side].range == Range{};
-    };
-    return wraps(low) || wraps(high) ||
-           narrow(Linear{gap, {}}.add(exprs_, low).add(exprs_, high, -1), standIns);
-  };
-  if (node.kind == ExprKind::Eq)
-    return atMost(node.lhs, node.rhs, 0) && atMost(node.rhs, node.lhs, 0);
-  const bool orders = node.kind == ExprKind::Lt || node.kind == ExprKind::Le;
-  return !orders || atMost(node.lhs, node.rhs, node.kind == ExprKind::Lt ? 1 : 0);
+void Guards::gatherFacts() {
+  constexpr size_t kMostFacts = 64;
+  facts_.clear();
+  for (auto condition = conditions_.rbegin();
+       condition != conditions_.rend() && facts_.size() < kMostFacts / 2; ++condition)
+    assume(*condition);
+  for (size_t i = 0; i < facts_.size() && facts_.size() < kMostFacts; ++i)
+    if (std::optional<Linear> plainer = unwrap(facts_[i]))
+      facts_.push_back(std::move(*plainer));
 }
 
-bool Guards::narrow(const Linear& notPositive, StandIns& standIns) {
-  for (const auto [expr, factor] : notPositive.terms) {
+void Guards::assume(ExprId condition) {
+  const Expr& node = exprs_[condition];
+  if (node.kind == ExprKind::And && node.treeSize <= kLargestCondition) {
+    assume(node.lhs);
+    assume(node.rhs);
+  }
+  if (node.kind == ExprKind::Lt || node.kind == ExprKind::Le || node.kind == ExprKind::Eq)
+    facts_.push_back(
+        Linear{node.kind == ExprKind::Lt ? 1 : 0, {}}.add(exprs_, node.lhs).add(exprs_, node.rhs, -1));
+  if (node.kind == ExprKind::Eq)
+    facts_.push_back(combine({}, facts_.back(), -1));
+}
+
+/// Looks inside a bound on a trip count: `t <= x / 4` gives `4 * t <= x`, and `t <= max(x, y)` gives `t <= x`
+/// where `t` is known to be above `y`.
+std::optional<Linear> Guards::unwrap(const Linear& fact) const {
+  for (const auto [expr, factor] : fact.terms) {
+    const Expr& node = exprs_[expr];
+    if (factor != -1)
+      continue;
+    const Linear bounded = Linear(fact).add(exprs_, expr);
+    if (node.kind == ExprKind::Div && exprs_.constant(node.rhs) > 0)
+      return combine({}, bounded, exprs_[node.rhs].value).add(exprs_, node.lhs, -1);
+    if (node.kind != ExprKind::Max)
+      continue;
+    for (const auto& [x, y] : {std::pair(node.lhs, node.rhs), std::pair(node.rhs, node.lhs)})
+      if (proves(combine({1, {}}, bounded, -1).add(exprs_, y)))
+        return Linear(bounded).add(exprs_, x, -1);
+  }
+  return std::nullopt;
+}
+
+/// By ranges alone, or once a multiple of one fact has cancelled a term.
+bool Guards::proves(const Linear& notPositive) const {
+  if (exprs_.upperBound(notPositive) <= 0)
+    return true;
+  for (const Linear& fact : facts_)
+    for (const Term& known : fact.terms)
+      for (const Term& wanted : notPositive.terms) {
+        const int64_t times =
+            known.expr == wanted.expr ? applyBinary(ExprKind::Div, wanted.factor, known.factor) : 0;
+        if (times > 0 && exprs_.upperBound(combine(notPositive, fact, -times)) <= 0)
+          return true;
+      }
+  return false;
+}
+
+/// `a + factor * b`.
+Linear Guards::combine(const Linear& a, const Linear& b, int64_t factor) const {
+  Linear sum = a;
+  sum.add(exprs_, exprs_.integer(b.constant), factor);
+  for (const Term& term : b.terms)
+    sum.add(exprs_, term.expr, applyBinary(ExprKind::Mul, term.factor, factor));
+  return sum;
+}
+
+/// False if the fact cannot hold.
+bool Guards::narrow(const Linear& fact, StandIns& standIns) {
+  for (const auto [expr, factor] : fact.terms) {
     // `factor * expr` is at most minus the rest.
-    Linear rest{applyBinary(ExprKind::Mul, notPositive.constant, -1), {}};
-    for (const Term& other : notPositive.terms)
-      rest.add(exprs_, other.expr, other.expr == expr ? 0 : applyBinary(ExprKind::Mul, other.factor, -1));
+    const Linear rest = combine({}, fact, -1).add(exprs_, expr, factor);
     const int64_t most = exprs_.upperBound(rest);
     if (most == INT64_MAX || most == INT64_MIN || factor == INT64_MIN)
       continue;

@@ -1,5 +1,5 @@
-// What the enclosing `if`s say about scalars. A pipelined loop runs more trips than the author's, under
-// guards, so only these give its subscripts their true ranges.
+// What the enclosing conditions and bounds say about scalars. A pipelined loop counts trips, and runs its
+// stages under guards, so only these give its subscripts their true ranges.
 #pragma once
 
 #include "checker/geometry.h"
@@ -19,11 +19,16 @@ public:
   bool provablyApart(const Region& a, const Region& b);
 
 private:
-  /// A new variable, with a narrower range, for each expression that a guard bounds.
+  /// A new variable, with a narrower range, for each expression that a fact bounds.
   using StandIns = std::map<ir::ExprId, ir::ExprId>;
 
-  bool narrow(ir::ExprId condition, StandIns& standIns);
-  bool narrow(const ir::Linear& notPositive, StandIns& standIns);
+  void gatherFacts();
+  void assume(ir::ExprId condition);
+  std::optional<ir::Linear> unwrap(const ir::Linear& fact) const;
+  bool proves(const ir::Linear& notPositive) const;
+  ir::Linear combine(const ir::Linear& a, const ir::Linear& b, int64_t factor) const;
+
+  bool narrow(const ir::Linear& fact, StandIns& standIns);
   ir::ExprId rewrite(ir::ExprId expr, StandIns& standIns);
   Region rewrite(const Region& region, StandIns& standIns);
 
@@ -31,6 +36,8 @@ private:
   ir::Exprs& exprs_;
   Geometry& geometry_;
   std::vector<ir::ExprId> conditions_;
+  /// None of these is positive.
+  std::vector<ir::Linear> facts_;
 };
 
 } // namespace ptoc::checker

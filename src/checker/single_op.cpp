@@ -40,19 +40,26 @@ public:
           if (!guards_.provablyApart(geometry_.regionOf(input.ref), geometry_.regionOf(op.dest)))
             reportSelfOverlap(op);
       } else if (op.kind == OpKind::If) {
-        checkArm(op.body, op.inputs[0].scalar);
+        checkUnder(op.body, op.inputs[0].scalar);
         if (!op.orElse.empty())
-          checkArm(op.orElse, exprs_.logicalNot(op.inputs[0].scalar));
-      } else {
-        check(op.body);
+          checkUnder(op.orElse, exprs_.logicalNot(op.inputs[0].scalar));
+      } else if (op.kind == OpKind::For) {
+        checkLoop(op);
       }
     }
   }
 
 private:
-  void checkArm(Block arm, ExprId condition) {
+  void checkUnder(Block block, ExprId condition) {
     guards_.enter(condition);
-    check(arm);
+    check(block);
+    guards_.leave();
+  }
+
+  void checkLoop(const Op& loop) {
+    const ExprId var = exprs_.read(loop.var);
+    guards_.enter(exprs_.le(loop.inputs[0].scalar, var));
+    checkUnder(loop.body, exprs_.lt(var, loop.inputs[1].scalar));
     guards_.leave();
   }
 

@@ -79,6 +79,8 @@ const std::vector<Rule> kRules{
   {"shifted vector loop", "neg %a[0 +: 8] -> %a[{} +: 8]; <vector>", "8", "7", "element for element", 1, 1},
   {"guarded subscript", "for %i = 0 to 9 {; if %i < {} {; neg %a[8 +: 2] -> %a[%i +: 2]; }; }; <vector>",
    "7", "8", "element for element", 3, 3},
+  {"counted trips", "for %t = 0 to max(%n, {}) - %n {; neg %a[8 +: 2] -> %a[%n + %t +: 2]; }; <vector>",
+   "7", "8", "element for element", 2, 2},
   {"command over itself", "copy %a[%n +: 4] -> %a[%n + {} +: 4]; <odma1>", "4", "3", "apart from its destination", 1, 0},
   {"one unit is unordered", "copy %X[0] -> %a; {}; copy %X[1] -> %a; <odma0>", "<odma0>", "<odma1>", "no sync of odma0", 3, 1},
   {"vector against scalar", "fill 0 -> %a; {}; %x = load %a[0]; <vector>", "<vector>", "", "no sync of vector", 3, 1},
