@@ -24,11 +24,15 @@ bool isNear(DType dtype, double a, double b) {
   return std::abs(a - b) <= 2e-6 + (1e-5 + step) * std::abs(b);
 }
 
+std::string_view bytesOf(const Array& array) {
+  return {reinterpret_cast<const char*>(array.bytes.data()), array.bytes.size()};
+}
+
 /// Empty if they agree. Which NaN an op gives is not specified.
 std::string difference(const Behaviour& got, const Behaviour& expected, bool allowsNear) {
   for (const auto& [name, array] : expected.outputs) {
     const Array& other = got.outputs.at(name);
-    for (int64_t i = 0, count = other == array ? 0 : array.size(); i < count; ++i) {
+    for (int64_t i = 0, count = bytesOf(other) == bytesOf(array) ? 0 : array.size(); i < count; ++i) {
       const double a = other.get(i), b = array.get(i);
       if (std::bit_cast<uint64_t>(a) != std::bit_cast<uint64_t>(b) && !(std::isnan(a) && std::isnan(b)) &&
           !(allowsNear && name.starts_with("Near") && isNear(array.dtype, a, b)))

@@ -36,13 +36,20 @@ void Writer::loop(int maxTrips, const std::function<void(const Integer&)>& body)
   const Integer var{fresh("i"), lower.lo, std::max(end - 1, lower.lo), lower.varies};
   line({"for ", var.text, " = ", lower.text, " to ", upper.text, step == 1 ? "" : cat({" step ", step}),
         dice_.chance(25) ? cat({" stages ", dice_.between(1, 4)}) : "", " {"});
-  std::string instance = lower.lo == 0 ? var.text : cat({"(", var.text, " - ", lower.lo, ")"});
+  enter(var, step, trips, lower.varies | upper.varies, body);
+}
+
+/// Writes the body of a loop whose first line stands.
+void Writer::enter(const Integer& var, int step, int trips, Varies bounds,
+                   const std::function<void(const Integer&)>& body) {
+  const int outer = loops_.empty() ? 1 : loops_.back().instances;
+  std::string instance = var.lo == 0 ? var.text : cat({"(", var.text, " - ", var.lo, ")"});
   if (step > 1)
     instance += cat({" / ", step});
   if (!loops_.empty())
     instance = cat({"(", loops_.back().instance, ") * ", std::max(trips, 1), " + ", instance});
   loops_.push_back({var, step, instance, outer * std::max(trips, 1)});
-  const Varies control = std::exchange(control_, control_ | lower.varies | upper.varies);
+  const Varies control = std::exchange(control_, control_ | bounds);
   body(var);
   control_ = control;
   loops_.pop_back();
@@ -62,14 +69,16 @@ bool Writer::streamLoop() {
     return false;
   const Type type = someType();
   const Shape shape = someShape();
-  const std::optional<Dest> outside =
-      dice_.chance(30) ? std::optional(destination(type, shape, Varies::Never)) : std::nullopt;
+  std::optional<Dest> outside;
+  if (dice_.chance(35))
+    outside = dice_.chance(50) ? allocate(type, shape) : destination(type, shape, Varies::Never);
   const auto stream = [&] {
     if (dice_.chance(25))
       loadScalar();
     const Dest loaded = outside.value_or(Dest{Dest::State::New, fresh("t"), type, shape});
-    copyTensor(loaded);
-    if (!outside)
+    if (dice_.chance(75) || !collective(loaded))
+      copyTensor(loaded);
+    if (loaded.state != Dest::State::Defined)
       addTile(loaded);
     for (int links = dice_.between(1, 3); links > 0; --links)
       makeTile(type, shape);
@@ -106,6 +115,66 @@ bool Writer::slotLoop() {
       makeTile(slots.type, shape);
     });
   });
+  return true;
+}
+
+/// Each trip reads a part of a tensor, or of a tile, that a nearby trip writes.
+bool Writer::memoryLoop() {
+  const Shape shape = someShape(dice_.between(1, 2));
+  if (!canNest())
+    return false;
+  const Type type = someType();
+  constexpr int kParts = 12;
+  Shape parts = shape;
+  parts.insert(parts.begin(), Length{kParts, {}});
+  const bool inSram = elementsOf(shape) < 100 && dice_.chance(35);
+  const std::string store =
+      inSram ? makeTile(type, parts).name : fresh(type.grade == Grade::Any ? "X" : "Small");
+  if (!inSram)
+    params_.push_back(
+        cat({"inout ", store, ": ", nameOf(type.dtype), "[", kParts, " * mesh.rows * mesh.cols, ",
+             shape[0].size, shape.size() == 1 ? "" : cat({", ", shape[1].size}), "] line(0)"}));
+  loop(6, [&](const Integer& var) {
+    const bool counts = var.hi - var.lo < kParts - 4, backwards = dice_.chance(20);
+    const auto part = [&] {
+      const std::string trip = backwards ? cat({var.hi, " - ", var.text}) : cat({var.text, " - ", var.lo});
+      return cat({store, "[(", trip, " + ", dice_.below(5), ")", counts ? "" : cat({" mod ", kParts}), "]"});
+    };
+    block(dice_.below(2), [&] {
+      const Dest loaded{Dest::State::New, fresh("t"), type, shape};
+      emit(loaded, {"copy ", part()});
+      addTile(loaded);
+      line({"copy ", makeTile(type, shape).name, " -> ", part()});
+    });
+  });
+  return true;
+}
+
+bool Writer::rowByRow(const Dest& blank) {
+  const int rows = blank.shape[0].size;
+  if (!canNest() || !isStatic(blank.shape) ||
+      rows * (loops_.empty() ? 1 : loops_.back().instances) > kMaxInstances)
+    return false;
+  const Integer var{fresh("i"), 0, rows - 1};
+  line({"for ", var.text, " = 0 to ", rows, " {"});
+  Dest row = blank;
+  row.text += cat({"[", var.text, " +: 1]"});
+  row.shape[0] = {};
+  enter(var, 1, rows, Varies::Never, [&](const Integer&) { block(0, [&] { produce(row); }); });
+  return true;
+}
+
+bool Writer::inEitherArm(const Dest& blank) {
+  if (!canNest())
+    return false;
+  const Integer test = condition(someVaries());
+  const Varies control = std::exchange(control_, control_ | test.varies);
+  line({"if ", test.text, " {"});
+  block(0, [&] { produce(blank); });
+  line({"} else {"});
+  block(0, [&] { produce(blank); });
+  line({"}"});
+  control_ = control;
   return true;
 }
 

@@ -179,20 +179,54 @@ Dest Writer::allocate(Type type, const Shape& shape, std::string_view attrs) {
 }
 
 Tile& Writer::makeTile(Type type, const Shape& shape) {
+  static constexpr Choice<const Dest&> kWays[] = {{16, &Writer::atOnce},
+                                                  {3, &Writer::inHalves},
+                                                  {2, &Writer::inEitherArm},
+                                                  {1, &Writer::rowByRow},
+                                                  {2, &Writer::pastUndefined}};
   const Dest dest =
-      dice_.chance(30) ? allocate(type, shape) : Dest{Dest::State::New, fresh("t"), type, shape};
-  if (dest.state == Dest::State::Blank && isStatic(shape) && shape[0].size > 1 && dice_.chance(20)) {
-    const int split = dice_.between(1, shape[0].size - 1);
-    for (const auto& [from, to] : {std::pair(0, split), std::pair(split, shape[0].size)}) {
-      Dest half = dest;
-      half.text += cat({"[", from, " : ", to, "]"});
-      half.shape[0].size = to - from;
-      produce(half);
-    }
-  } else {
+      dice_.chance(35) ? allocate(type, shape) : Dest{Dest::State::New, fresh("t"), type, shape};
+  if (dest.state == Dest::State::New)
     produce(dest);
-  }
+  else
+    choose(kWays, dest);
   return addTile(dest);
+}
+
+bool Writer::atOnce(const Dest& blank) {
+  produce(blank);
+  return true;
+}
+
+bool Writer::inHalves(const Dest& blank) {
+  const int rows = blank.shape[0].size;
+  if (!isStatic(blank.shape) || rows == 1)
+    return false;
+  const int split = dice_.between(1, rows - 1);
+  for (const auto& [from, to] : {std::pair(0, split), std::pair(split, rows)}) {
+    Dest half = blank;
+    half.text += cat({"[", from, " : ", to, "]"});
+    half.shape[0].size = to - from;
+    produce(half);
+  }
+  return true;
+}
+
+/// Moves a tile whose last rows are undefined, and then uses the others.
+bool Writer::pastUndefined(const Dest& blank) {
+  if (!isStatic(blank.shape))
+    return false;
+  Shape room = blank.shape;
+  room[0].size += dice_.between(1, 2);
+  const std::string defined = cat({"[0 : ", blank.shape[0].size, "]"});
+  const Dest from = allocate(blank.type, room), to = allocate(blank.type, room);
+  produce({Dest::State::Blank, from.text + defined, blank.type, blank.shape});
+  if (control_ == Varies::Never && dice_.chance(50))
+    emit(to, {"broadcast ", from.text}, {cat({"from = ", dice_.below(mesh_.cores())})});
+  else
+    emit(to, {"copy ", from.text});
+  emit(blank, {"copy ", to.text, defined});
+  return true;
 }
 
 Tensor& Writer::makeTensor(Type type, const Shape& shape, bool writable) {
@@ -262,7 +296,12 @@ std::string Writer::tensorSlice(Type type, const Shape& shape, bool toWrite) {
     if (axis >= extra)
       subs.back() += " +: " + shape[axis - extra].text();
   }
-  return tensor.name + "[" + commaList(subs) + "]";
+  const std::string ref = tensor.name + "[" + commaList(subs) + "]";
+  if (dice_.chance(93))
+    return ref;
+  const std::string view = fresh("v");
+  line({view, " = view ", ref});
+  return view;
 }
 
 } // namespace ptoc::fuzz

@@ -13,6 +13,8 @@ Writer::Writer(uint64_t seed) : dice_(seed) {
               ? dice_.pick<Mesh>({{4, 4}, {3, 3}, {1, 7}, {5, 1}, {2, 4}, {4, 3}})
               : dice_.pick<Mesh>(
                     {{1, 1}, {1, 1}, {1, 2}, {2, 1}, {2, 2}, {2, 2}, {1, 3}, {3, 1}, {2, 3}, {3, 2}});
+  if (dice_.below(500) == 0)
+    mesh_ = dice_.pick<Mesh>({{8, 8}, {1, 64}, {32, 2}});
   loose_ = dice_.chance(10);
   const bool large = mesh_.cores() <= 6 && dice_.chance(20);
   for (int i = 0; i < 3; ++i) {
@@ -85,7 +87,8 @@ void Writer::statement() {
                                           {1, &Writer::check},        {8, &Writer::plainLoop},
                                           {4, &Writer::streamLoop},   {2, &Writer::slotLoop},
                                           {7, &Writer::branch},       {1, &Writer::call},
-                                          {5, &Writer::vectorChain},  {1, &Writer::burst}};
+                                          {5, &Writer::vectorChain},  {1, &Writer::burst},
+                                          {3, &Writer::memoryLoop}};
   choose(kChoices);
 }
 

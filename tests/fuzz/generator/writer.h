@@ -140,9 +140,14 @@ private:
   bool plainLoop();
   bool streamLoop();
   bool slotLoop();
+  bool memoryLoop();
+  bool rowByRow(const Dest& blank);
+  bool inEitherArm(const Dest& blank);
   bool branch();
   bool call();
   bool canNest() const;
+  void enter(const Integer& var, int step, int trips, Varies bounds,
+             const std::function<void(const Integer&)>& body);
   void loop(int maxTrips, const std::function<void(const Integer&)>& body);
 
   // scalars.cpp
@@ -167,6 +172,9 @@ private:
   Dest destination(Type type, const Shape& shape, Varies allowed);
   Dest allocate(Type type, const Shape& shape, std::string_view attrs = "");
   Tile& makeTile(Type type, const Shape& shape);
+  bool atOnce(const Dest& blank);
+  bool inHalves(const Dest& blank);
+  bool pastUndefined(const Dest& blank);
   Tensor& makeTensor(Type type, const Shape& shape, bool writable);
   std::string tensorSlice(Type type, const Shape& shape, bool toWrite);
   std::string tensorStart(int extent, int length);
