@@ -4,6 +4,7 @@
 #include "ptoc/passes/passes.h"
 
 #include <fmt/core.h>
+#include <set>
 
 namespace ptoc::passes {
 
@@ -73,7 +74,8 @@ private:
 
   Op& emit(OpKind kind, const Waits::Cause& cause, SourceLoc loc) {
     const std::string why = explain(cause);
-    if (context_.remarks)
+    // A pipeline's ramps repeat the waits of its loop.
+    if (context_.remarks && remarked_.emplace(loc.line, kind, why).second)
       context_.remark(loc, fmt::format("{}: {}", kind == OpKind::Sync ? "wait" : "barrier", why));
     builder_.loc = loc;
     return module_[builder_.emit(kind, {}, {}, {module_.makeText(AttrKey::Why, why)})];
@@ -83,6 +85,7 @@ private:
   const Context& context_;
   Builder builder_;
   const WaitPlan plan_;
+  std::set<std::tuple<uint32_t, OpKind, std::string>> remarked_;
 };
 
 } // namespace

@@ -1,5 +1,5 @@
-// Gives tiles addresses. Each space tries lifetimes long enough that reuse adds no wait; then such lifetimes
-// in ever deeper loops only; and last the shortest ones, with in-place reuse and an exact search.
+// Gives tiles addresses. Each space tries lifetimes long enough that reuse adds no wait; then it shortens as
+// few as it can, sparing the deepest loops; and last it takes the shortest, with in-place reuse.
 #include "passes/memory/interference.h"
 #include "passes/memory/lifetimes.h"
 #include "ptoc/passes/pipeline.h"
@@ -87,32 +87,48 @@ public:
       : module_(module), context_(context), target_(context.target) {}
 
   void run() {
-    const WaitPlan waits = planWaits(module_, target_);
-    std::vector<Space> left(kSramSpaces.begin(), kSramSpaces.end());
-    constexpr int kDeepestTried = 3;
-    for (int depth = 0, deepest = 0; depth <= std::min(deepest, kDeepestTried) && !left.empty(); ++depth) {
-      const Lifetimes lifetimes = roomyLifetimes(module_, target_, waits, depth);
-      deepest = lifetimes.deepestLoop;
-      std::erase_if(left, [&](Space space) {
-        return place(problemOf(lifetimes, space), space, kQuickBudget) == packing::Outcome::Packed;
-      });
+    const Lifetimes roomy = roomyLifetimes(module_, target_, planWaits(module_, target_));
+    std::optional<Lifetimes> tight;
+    for (const Space space : kSramSpaces) {
+      const Problem wanted = problemOf(roomy, space);
+      if (place(wanted, space, kQuickBudget) == packing::Outcome::Packed)
+        continue;
+      if (!tight)
+        tight = tightLifetimes(module_, target_);
+      if (!placeGently(problemOf(*tight, space), wanted, space))
+        placeTightly(*tight, findInPlace(module_, *tight), space);
+      context_.remark(
+          module_[roomy.clock[std::min<size_t>(packing::peakLoad(wanted.items).time, roomy.clock.size() - 1)]]
+              .loc,
+          fmt::format("{} is short here, so some tiles reuse bytes early, which may add waits",
+                      capitals(space)));
     }
-    if (left.empty())
-      return;
-    const Lifetimes lifetimes = tightLifetimes(module_, target_);
-    const std::vector<size_t> hosts = findInPlace(module_, lifetimes);
-    for (const Space space : left)
-      placeTightly(lifetimes, hosts, space);
   }
 
 private:
   static constexpr int64_t kQuickBudget = packing::kDefaultBudget / 200;
 
+  bool placeGently(const Problem& needed, const Problem& wanted, Space space) {
+    std::vector<SoftItem> items;
+    for (const auto& [lifetime, item] : needed.tiles)
+      items.push_back({needed.items[item], wanted.items[item], lifetime->loopDepth});
+    const std::optional<std::vector<int64_t>> offsets = gentlestFit(items, capacityOf(space));
+    if (offsets)
+      assign(needed, *offsets, space);
+    return offsets.has_value();
+  }
+
+  void assign(const Problem& problem, std::span<const int64_t> offsets, Space space) {
+    if (const std::optional<std::string> fault = packing::validate(problem.items, offsets, capacityOf(space)))
+      internalError("a bad memory plan: " + *fault);
+    for (const auto& [lifetime, item] : problem.tiles)
+      module_[lifetime->tile].address = offsets[item];
+  }
+
   void placeTightly(const Lifetimes& lifetimes, std::span<const size_t> hosts, Space space) {
     using packing::Outcome;
     const Problem whole = problemOf(lifetimes, space, hosts);
     const Problem finest = problemOf(lifetimes, space, hosts, Holes::Use);
-    const SourceLoc peakLoc = module_[lifetimes.clock[packing::peakLoad(finest.items).time]].loc;
     Outcome outcome = place(whole, space, packing::kDefaultBudget);
     const auto tryAlso = [&](const Problem& problem, int64_t budget) {
       if (const Outcome other = outcome == Outcome::Packed ? outcome : place(problem, space, budget);
@@ -127,13 +143,10 @@ private:
                     [](const auto& tile) { return !tile.first->holes.empty(); }))
       tryAlso(finest, 0);
     if (outcome != Outcome::Packed)
-      overflow(finest, space, outcome, peakLoc);
+      overflow(finest, space, outcome, module_[lifetimes.clock[packing::peakLoad(finest.items).time]].loc);
     for (size_t i = 0; i < hosts.size(); ++i)
       if (Buffer& tile = module_[lifetimes.tiles[i].tile]; tile.space == space && !tile.address)
         tile.address = module_[lifetimes.tiles[hosts[i]].tile].address;
-    context_.remark(
-        peakLoc,
-        fmt::format("{} is short here, so tiles reuse bytes at once, which may add waits", capitals(space)));
   }
 
   int64_t capacityOf(Space space) const {
@@ -158,10 +171,7 @@ private:
         return result.outcome;
       offsets = std::move(result.offsets);
     }
-    if (const std::optional<std::string> fault = packing::validate(problem.items, *offsets, capacity))
-      internalError("a bad memory plan: " + *fault);
-    for (const auto& [lifetime, item] : problem.tiles)
-      module_[lifetime->tile].address = (*offsets)[item];
+    assign(problem, *offsets, space);
     return packing::Outcome::Packed;
   }
 

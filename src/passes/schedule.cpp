@@ -18,8 +18,8 @@ namespace {
 /// The ramps repeat the body, so a larger one is left as it is.
 constexpr int kMostOps = 1000;
 /// Orders tried for each node of a loop, at most for one loop, at least for one, and for a whole program.
-constexpr int kEffortPerNode = 600;
-constexpr int kMostEffort = 12'000;
+constexpr int kEffortPerNode = 900;
+constexpr int kMostEffort = 14'000;
 constexpr int kLeastEffort = 60;
 constexpr int kProgramEffort = 200'000;
 
@@ -31,7 +31,7 @@ public:
   void run() {
     findRoom();
     if (!room_.empty())
-      module_.body = scheduleBlock(module_.body, false);
+      module_.body = scheduleBlock(module_.body, 1);
   }
 
 private:
@@ -59,17 +59,19 @@ private:
     }
   }
 
-  Block scheduleBlock(Block block, bool inLoop) {
+  /// `repeats` estimates how often the block runs.
+  Block scheduleBlock(Block block, int64_t repeats) {
     return builder_.nested([&] {
       for (const OpId id : block) {
         Op& op = module_[id];
         if (op.kind == OpKind::For || op.kind == OpKind::If) {
-          op.body = scheduleBlock(op.body, inLoop || op.kind == OpKind::For);
-          op.orElse = scheduleBlock(op.orElse, inLoop);
+          const int64_t trips = op.kind == OpKind::For ? likelyTrips(module_, op) : 1;
+          op.body = scheduleBlock(op.body, std::min<int64_t>(repeats * trips, INT32_MAX));
+          op.orElse = scheduleBlock(op.orElse, repeats);
         }
         if (op.kind != OpKind::For) {
           builder_.append(id);
-        } else if (const std::string obstacle = pipeline(id, inLoop); !obstacle.empty()) {
+        } else if (const std::string obstacle = pipeline(id, repeats); !obstacle.empty()) {
           context_.remark(op.loc, "not pipelined: " + obstacle);
           builder_.append(id);
         }
@@ -102,7 +104,7 @@ private:
   }
 
   /// Emits the loop as a pipeline, or says why not.
-  std::string pipeline(OpId id, bool inLoop) {
+  std::string pipeline(OpId id, int64_t repeats) {
     const Op& loop = module_[id];
     const int64_t pinned = module_.intAttr(loop, AttrKey::Stages);
     const int64_t mostTrips = module_.exprs[tripCount(module_, loop)].range.hi;
@@ -124,23 +126,30 @@ private:
                                               [](const auto& node) { return node.timing.leaves.empty(); }))
       return "it has no work that could overlap";
 
-    // An enclosing loop will hide part of the ramps, so the steady state counts for more.
     const int64_t trips = likelyTrips(module_, loop);
-    const ScheduleGoal goal{inLoop ? 2 * trips : trips, mostTrips,
+    const ScheduleGoal goal{trips, mostTrips,
                             static_cast<int>(std::min<int64_t>(pinned, ScheduleGoal::kMostStages)),
-                            room_.at(id)};
-    const int share = std::max(kLeastEffort, static_cast<int>(kProgramEffort / room_.size()));
-    const int effort = std::min({kEffortPerNode * static_cast<int>(graph.nodes.size()), kMostEffort, share});
-    const std::optional<Schedule> schedule = searchSchedule(graph, context_.target, goal, effort);
+                            room_.at(id), repeats > 1};
+    const int64_t written = estimator_.loopCycles(loop, trips);
+    const std::optional<Schedule> schedule =
+        searchSchedule(graph, context_.target, goal, effortFor(graph, written, repeats));
     if (!schedule)
       return "SRAM has no room for more slots";
-    const int64_t cycles = schedule->cycles - (goal.trips - trips) * schedule->period;
-    if (pinned == 0 && cycles * 100 > estimator_.loopCycles(loop, trips) * 99)
+    if (pinned == 0 && schedule->cycles * 100 > written * 99)
       return "no order that fits in SRAM is faster than the written one";
     writePipeline(builder_, loop, graph, *schedule);
     if (context_.remarks)
       context_.remark(loop.loc, describe(graph, *schedule, pinned));
     return {};
+  }
+
+  /// A loop that takes few cycles in all gets few tries.
+  int effortFor(const LoopGraph& graph, int64_t cycles, int64_t repeats) const {
+    constexpr int64_t kCyclesPerTry = 2;
+    const int64_t atStake = std::min<int64_t>(cycles, INT32_MAX) * repeats / kCyclesPerTry;
+    const int64_t share = kProgramEffort / std::ssize(room_);
+    return static_cast<int>(std::clamp<int64_t>(
+        std::min({kEffortPerNode * std::ssize(graph.nodes), atStake, share}), kLeastEffort, kMostEffort));
   }
 
   std::string describe(const LoopGraph& graph, const Schedule& schedule, int64_t pinned) const {

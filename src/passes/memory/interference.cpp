@@ -13,13 +13,37 @@ using packing::Item;
 
 namespace {
 
+using Graph = boost::compressed_sparse_row_graph<>;
+
 template <class Key>
-std::vector<size_t> sortedBy(std::span<const Item> items, Key&& key) {
-  std::vector<size_t> order(items.size());
+std::vector<size_t> sortedBy(size_t count, Key&& key) {
+  std::vector<size_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return key(items[a]) < key(items[b]); });
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return key(a) < key(b); });
   return order;
+}
+
+/// Each edge points from the item that `order` places later to the one that it must avoid.
+std::optional<Graph> graphOf(std::span<const Item> items, std::span<const size_t> order,
+                             std::span<const size_t> leaders = {}) {
+  const size_t mostEdges = 16 * items.size() + 10'000;
+  std::vector<std::pair<size_t, size_t>> edges = interferingPairs(items, mostEdges);
+  if (edges.size() == mostEdges)
+    return std::nullopt;
+  std::vector<size_t> turn(order.size());
+  for (size_t i = 0; i < order.size(); ++i)
+    turn[order[i]] = i;
+  for (auto& [from, to] : edges) {
+    from = leaders.empty() ? from : leaders[from];
+    to = leaders.empty() ? to : leaders[to];
+    if (turn[from] < turn[to])
+      std::swap(from, to);
+  }
+  return Graph(boost::edges_are_unsorted_multi_pass, edges.begin(), edges.end(), items.size());
+}
+
+auto neighbours(const Graph& graph, size_t item) {
+  return boost::make_iterator_range(boost::adjacent_vertices(item, graph));
 }
 
 } // namespace
@@ -27,7 +51,7 @@ std::vector<size_t> sortedBy(std::span<const Item> items, Key&& key) {
 std::vector<std::pair<size_t, size_t>> interferingPairs(std::span<const Item> items, size_t most) {
   std::vector<std::pair<size_t, size_t>> pairs;
   std::vector<size_t> live;
-  for (const size_t item : sortedBy(items, [](const Item& item) { return item.lower; })) {
+  for (const size_t item : sortedBy(items.size(), [&](size_t i) { return items[i].lower; })) {
     std::erase_if(live, [&](size_t other) { return items[other].upper <= items[item].lower; });
     for (const size_t other : live) {
       if (pairs.size() == most)
@@ -41,25 +65,15 @@ std::vector<std::pair<size_t, size_t>> interferingPairs(std::span<const Item> it
 
 std::optional<std::vector<int64_t>> firstFit(std::span<const Item> items, std::span<const size_t> leaders,
                                              int64_t capacity) {
-  const size_t mostEdges = 16 * items.size() + 10'000;
-  std::vector<std::pair<size_t, size_t>> edges = interferingPairs(items, mostEdges);
-  if (edges.size() == mostEdges)
+  const std::vector<size_t> order = sortedBy(items.size(), [&](size_t i) { return -items[i].size; });
+  const std::optional<Graph> graph = graphOf(items, order, leaders);
+  if (!graph)
     return std::nullopt;
-  // Each edge points from the item that is placed later to the one that it must avoid.
-  for (auto& [from, to] : edges) {
-    from = leaders[from];
-    to = leaders[to];
-    if (std::pair(-items[from].size, from) < std::pair(-items[to].size, to))
-      std::swap(from, to);
-  }
-  const boost::compressed_sparse_row_graph<> graph(boost::edges_are_unsorted_multi_pass, edges.begin(),
-                                                   edges.end(), items.size());
-
   std::vector<int64_t> offsets(items.size());
   std::vector<std::pair<int64_t, int64_t>> taken;
-  for (const size_t item : sortedBy(items, [](const Item& item) { return -item.size; })) {
+  for (const size_t item : order) {
     taken.clear();
-    for (const size_t other : boost::make_iterator_range(boost::adjacent_vertices(item, graph)))
+    for (const size_t other : neighbours(*graph, item))
       taken.emplace_back(offsets[other], offsets[other] + items[other].size);
     std::sort(taken.begin(), taken.end());
     int64_t& offset = offsets[item] = offsets[leaders[item]];
@@ -68,6 +82,45 @@ std::optional<std::vector<int64_t>> firstFit(std::span<const Item> items, std::s
         offset = std::max(offset, roundUp(end, items[item].alignment));
     if (offset + items[item].size > capacity)
       return std::nullopt;
+  }
+  return offsets;
+}
+
+std::optional<std::vector<int64_t>> gentlestFit(std::span<const SoftItem> items, int64_t capacity) {
+  std::vector<Item> wanted;
+  for (const SoftItem& soft : items)
+    wanted.push_back(soft.wanted);
+  const std::vector<size_t> order =
+      sortedBy(items.size(), [&](size_t i) { return std::pair(-items[i].heat, -items[i].item.size); });
+  const std::optional<Graph> graph = graphOf(wanted, order);
+  if (!graph)
+    return std::nullopt;
+
+  std::vector<int64_t> offsets(items.size());
+  for (const size_t index : order) {
+    const Item& item = items[index].item;
+    constexpr int64_t kImpossible = INT64_MAX;
+    const auto costAt = [&](int64_t offset) {
+      int64_t cost = 0;
+      for (const size_t other : neighbours(*graph, index)) {
+        const Item& placed = items[other].item;
+        if (offset >= offsets[other] + placed.size || offsets[other] >= offset + item.size)
+          continue;
+        if (item.lower < placed.upper && placed.lower < item.upper)
+          return kImpossible;
+        ++cost;
+      }
+      return offset + item.size > capacity ? kImpossible : cost;
+    };
+    std::pair<int64_t, int64_t> best{costAt(0), 0};
+    for (const size_t other : neighbours(*graph, index)) {
+      const int64_t offset = roundUp(offsets[other] + items[other].item.size, item.alignment);
+      if (std::pair(int64_t{0}, offset) < best)
+        best = std::min(best, {costAt(offset), offset});
+    }
+    if (best.first == kImpossible)
+      return std::nullopt;
+    offsets[index] = best.second;
   }
   return offsets;
 }

@@ -13,8 +13,8 @@ namespace {
 
 class LifetimeFinder {
 public:
-  LifetimeFinder(const Module& module, const Target& target, const WaitPlan* waits, int fromDepth)
-      : module_(module), target_(target), waits_(waits), fromDepth_(fromDepth) {}
+  LifetimeFinder(const Module& module, const Target& target, const WaitPlan* waits)
+      : module_(module), target_(target), waits_(waits) {}
 
   Lifetimes run() {
     visit(module_.body);
@@ -105,7 +105,9 @@ private:
     cover(tile, now());
     if (depth < loops_.size())
       loops_[depth].throughout.push_back(tile);
-    if (!waits_ || static_cast<int>(loops_.size()) < fromDepth_)
+    int& loopDepth = result_.tiles[tile].loopDepth;
+    loopDepth = std::max(loopDepth, static_cast<int>(loops_.size()));
+    if (!waits_)
       return;
     if (const std::optional<Unit> unit = analysis::unitOf(module_, target_, op))
       open_[static_cast<size_t>(*unit)].push_back(tile);
@@ -113,10 +115,9 @@ private:
       const auto line = module_.wordAttr<size_t>(op, AttrKey::Dir);
       linkOf_[line] = *analysis::unitOf(module_, target_, op);
       open_[kUnits.size() + line].push_back(tile);
-      const int64_t earliest = fromDepth_ > 0 ? loops_[fromDepth_ - 1].start : 0;
-      cover(tile, std::max(lastBarrier_[line], earliest));
+      cover(tile, lastBarrier_[line]);
       for (Loop& loop : loops_)
-        if (loop.start >= std::max(lastBarrier_[line], earliest))
+        if (loop.start >= lastBarrier_[line])
           loop.throughout.push_back(tile);
     }
   }
@@ -147,15 +148,11 @@ private:
 
   void visitLoop(OpId id) {
     loops_.push_back({now() - 1, {}});
-    result_.deepestLoop = std::max(result_.deepestLoop, static_cast<int>(loops_.size()));
     const Marks before = marks();
     visit(module_[id].body);
     Loop& loop = loops_.back();
-    for (size_t kind = 0; kind < kWaitKinds; ++kind) {
+    for (size_t kind = 0; kind < kWaitKinds; ++kind)
       loop.throughout.insert(loop.throughout.end(), open_[kind].begin() + before[kind], open_[kind].end());
-      if (static_cast<int>(loops_.size()) <= fromDepth_)
-        open_[kind].resize(before[kind]);
-    }
     for (const size_t tile : loop.throughout) {
       cover(tile, loop.start);
       cover(tile, now());
@@ -209,7 +206,6 @@ private:
   const Module& module_;
   const Target& target_;
   const WaitPlan* waits_;
-  int fromDepth_;
   Lifetimes result_;
   SideTable<Buffer, Declared> declared_;
   std::vector<Loop> loops_;
@@ -225,11 +221,11 @@ private:
 } // namespace
 
 Lifetimes tightLifetimes(const Module& module, const Target& target) {
-  return LifetimeFinder(module, target, nullptr, 0).run();
+  return LifetimeFinder(module, target, nullptr).run();
 }
 
-Lifetimes roomyLifetimes(const Module& module, const Target& target, const WaitPlan& waits, int fromDepth) {
-  return LifetimeFinder(module, target, &waits, fromDepth).run();
+Lifetimes roomyLifetimes(const Module& module, const Target& target, const WaitPlan& waits) {
+  return LifetimeFinder(module, target, &waits).run();
 }
 
 } // namespace ptoc::passes

@@ -10,6 +10,8 @@ struct Lifetime {
   ir::BufferId tile;
   Space space = Space::Rsram;
   packing::Item item;
+  /// The most loops round one of its uses.
+  int loopDepth = 0;
   /// The ticks within that span, in order, at which it is dead because only another arm of an `if` needs it.
   std::vector<std::pair<int64_t, int64_t>> holes;
 };
@@ -19,16 +21,14 @@ struct Lifetimes {
   std::vector<Lifetime> tiles;
   /// The op at each tick. A `for` or an `if` has one tick before its blocks and one after.
   std::vector<ir::OpId> clock;
-  int deepestLoop = 0;
 };
 
 /// From first use to last, and round any loop that the tile was declared outside. Only these have holes.
 Lifetimes tightLifetimes(const ir::Module& module, const Target& target);
 
 /// Longer, so that reuse adds no wait: up to the wait that ends each use, and from the barrier before a
-/// multicast. Only uses inside at least `fromDepth` loops are lengthened.
-Lifetimes roomyLifetimes(const ir::Module& module, const Target& target, const WaitPlan& waits,
-                         int fromDepth);
+/// multicast.
+Lifetimes roomyLifetimes(const ir::Module& module, const Target& target, const WaitPlan& waits);
 
 /// For each tile of `lifetimes`, the earlier tile whose bytes it can take over element for element, or
 /// itself.

@@ -61,7 +61,7 @@ int Evaluator::readyAt(const Edge& edge) const {
   int ready = after;
   for (unsigned units = edge.units; units != 0; units &= units - 1)
     ready = std::max(ready, next(std::countr_zero(units), after));
-  return edge.barrier && ready < kNever ? next(std::countr_zero(Order::kBarrier), ready) : ready;
+  return edge.barrier && ready < kNever ? next(std::countr_zero(kBarrierBit), ready) : ready;
 }
 
 int Evaluator::lapsBetween(const Edge& edge) const {
@@ -169,17 +169,36 @@ void Evaluator::shareShortLives(Schedule& schedule, size_t space) const {
   bytes += most - scratch_[space];
 }
 
-/// Runs the ramp up, enough full trips to find their period, and the ramp down.
+/// Runs laps until their length is known, or known to be past `bound`.
+int64_t Evaluator::periodOf(const Order& order, double bound) const {
+  constexpr int kMostLaps = 4;
+  Clock clock(target_);
+  for (int lap = 1;; ++lap) {
+    const Clock before = clock;
+    for (const auto [node, waits] : order.steps) {
+      if ((waits & kAllUnits) != 0)
+        clock.sync(waits & kAllUnits);
+      if ((waits & kBarrierBit) != 0)
+        clock.barrier();
+      clock.run(graph_.nodes[node].timing);
+    }
+    clock.now += kLoopInstructions * target_.scalarCycles;
+    if (const auto [least, most] = clock.gainSince(before);
+        least == most || lap == kMostLaps || static_cast<double>(least) > bound)
+      return std::max(most, leastPeriod_);
+  }
+}
+
+/// Runs the ramp up, one full trip, and the ramp down.
 void Evaluator::time(Schedule& schedule) const {
-  const auto trips = static_cast<int>(std::min<int64_t>(goal_.trips, schedule.depth + 1));
+  const auto trips = static_cast<int>(std::min<int64_t>(goal_.trips, schedule.depth));
   Clock clock(target_);
   bool anyWork = false;
   for (int trip = 0; trip < trips + schedule.depth - 1; ++trip) {
-    const int64_t start = clock.now;
     for (const auto [node, waits] : schedule.order.steps) {
       if ((waits & kAllUnits) != 0)
         clock.sync(waits & kAllUnits);
-      if ((waits & Order::kBarrier) != 0 && anyWork) {
+      if ((waits & kBarrierBit) != 0 && anyWork) {
         clock.barrier();
         anyWork = false;
       }
@@ -189,14 +208,35 @@ void Evaluator::time(Schedule& schedule) const {
       }
     }
     clock.now += kLoopInstructions * target_.scalarCycles;
-    if (trip == trips - 1)
-      schedule.period = std::max(clock.now - start, leastPeriod_);
   }
   clock.drain(kAllUnits);
   schedule.cycles = clock.now + (goal_.trips - trips) * schedule.period;
 }
 
-bool Evaluator::evaluate(Schedule& schedule) {
+void Evaluator::addSequentialWaits(Order& order) {
+  std::vector<Edge> edges = graph_.edges;
+  for (const LoopGraph::Tile& tile : graph_.tiles)
+    for (Edge edge : tile.reuse) {
+      edge.distance = 1;
+      edges.push_back(edge);
+    }
+  std::stable_sort(edges.begin(), edges.end(), [](const Edge& a, const Edge& b) {
+    return std::pair(a.distance, a.to) < std::pair(b.distance, b.to);
+  });
+  indexWaits(order);
+  for (const Edge& edge : edges)
+    if (lapsBetween(edge) > edge.distance) {
+      order.steps[positions_[edge.to]].waits |= edge.waits();
+      indexWaits(order);
+    }
+}
+
+bool Evaluator::evaluate(Schedule& schedule, double bound) {
+  // The period needs only the order, and most changes already fail on it.
+  const double longest = bound / static_cast<double>(goal_.trips);
+  schedule.period = periodOf(schedule.order, longest);
+  if (static_cast<double>(schedule.period) > longest)
+    return false;
   indexWaits(schedule.order);
   if (!assignStages(schedule))
     return false;
@@ -207,7 +247,7 @@ bool Evaluator::evaluate(Schedule& schedule) {
 
   // Memory breaks ties. Going over the budget costs in proportion, so that the search can find its way back.
   constexpr double kPerMemory = 0.002;
-  constexpr double kPerStage = 0.0003;
+  constexpr double kPerStage = 0.001;
   constexpr double kOverBudget = 0.03;
   double penalty = 1 + kPerStage * schedule.depth + (schedule.depth < goal_.pinnedDepth ? 1 : 0);
   schedule.fits = true;
@@ -218,7 +258,13 @@ bool Evaluator::evaluate(Schedule& schedule) {
     penalty += excess > 0 ? kOverBudget + static_cast<double>(excess) / capacity : 0;
     schedule.fits = schedule.fits && excess <= 0;
   }
-  schedule.cost = static_cast<double>(schedule.cycles) * penalty;
+  // An outer loop can hide only the part of the start and the end that stands outside this one.
+  constexpr double kNeverHidden = 0.4;
+  const double exposed = goal_.nested ? std::max(1.0 / schedule.depth, kNeverHidden) : 1;
+  const int64_t steady = goal_.trips * schedule.period;
+  schedule.cost = (static_cast<double>(steady) +
+                   exposed * static_cast<double>(std::max<int64_t>(schedule.cycles - steady, 0))) *
+                  penalty;
   return true;
 }
 

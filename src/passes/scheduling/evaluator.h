@@ -8,13 +8,10 @@
 namespace ptoc::passes {
 
 struct Order {
-  /// In `Step::waits`, beside the units: a barrier follows the `sync`.
-  static constexpr uint8_t kBarrier = 0x80;
-
   struct Step {
     uint8_t node = 0;
     /// What comes before the node.
-    uint8_t waits = 0;
+    WaitBits waits = 0;
   };
   InlineVector<Step, LoopGraph::kMostNodes> steps;
 };
@@ -48,14 +45,20 @@ struct ScheduleGoal {
   /// The depth that `stages` pins, or 0.
   int pinnedDepth = 0;
   SpaceBytes budget{};
+  /// Whether a loop round this one may hide its ramps.
+  bool nested = false;
 };
 
 class Evaluator {
 public:
   Evaluator(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal);
 
-  /// Fills in the rest of `schedule` from its order. Returns false if the order cannot work.
-  bool evaluate(Schedule& schedule);
+  /// Fills in the rest of `schedule` from its order. Returns false if the order cannot work, or plainly costs
+  /// more than `bound`.
+  bool evaluate(Schedule& schedule, double bound);
+  /// Adds the waits that let `order`, which keeps the program's, run in one stage with one slot for each
+  /// tile.
+  void addSequentialWaits(Order& order);
   /// No schedule has a shorter period.
   int64_t leastPeriod() const { return leastPeriod_; }
 
@@ -67,6 +70,7 @@ private:
   void deepen(Schedule& schedule) const;
   bool assignSlots(Schedule& schedule) const;
   void shareShortLives(Schedule& schedule, size_t space) const;
+  int64_t periodOf(const Order& order, double bound) const;
   void time(Schedule& schedule) const;
 
   const LoopGraph& graph_;

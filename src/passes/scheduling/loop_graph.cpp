@@ -77,8 +77,12 @@ private:
         tripBytes_[op.buffer] = bytes;
         if (tile.slotAxes >= kMostSlotAxes)
           obstacle = "the loops inside it are pipelined deeply enough";
-      } else if (info(op.kind).opClass != OpClass::Wait) {
+      } else if (info(op.kind).opClass == OpClass::Wait) {
+        graph_.hints.push_back(op.kind == OpKind::Barrier ? kBarrierBit
+                                                          : module_.wordAttr<UnitSet>(op, AttrKey::Units));
+      } else {
         statements_.push_back(id);
+        hintsBefore_.push_back(graph_.hints.size());
       }
     }
     return obstacle;
@@ -96,6 +100,14 @@ private:
     bool found = false;
     walk(module_, Block(&statement, 1), [&](OpId id) { found = found || module_[id].dest.buffer == buffer; });
     return found;
+  }
+
+  /// Nothing is gained by parting the multicasts that scatter one tile into another, and the search is spared
+  /// them.
+  bool areOneBatch(const Op& a, const Op& b) const {
+    return a.kind == OpKind::Mcast && b.kind == OpKind::Mcast && a.loc == b.loc &&
+           a.dest.buffer == b.dest.buffer && a.inputs[0].ref.buffer == b.inputs[0].ref.buffer &&
+           a.inputs[0].ref.buffer != a.dest.buffer && !analysis::mayOverlap(exprs_, a.dest, b.dest);
   }
 
   /// A `load` is repeated for each statement that needs its value. Where its tile changes meanwhile that
@@ -125,6 +137,10 @@ private:
             }))
           std::fill(joinsPrevious.begin() + load + 1, joinsPrevious.begin() + user + 1, true);
 
+    for (size_t i = 1; i < count; ++i)
+      joinsPrevious[i] =
+          joinsPrevious[i] || areOneBatch(module_[statements_[i - 1]], module_[statements_[i]]);
+
     for (size_t first = 0, end = 0; first < count; first = end) {
       std::vector<bool> needed(first);
       for (end = first; end < count && (end == first || joinsPrevious[end]); ++end)
@@ -135,6 +151,8 @@ private:
         continue;
       LoopGraph::Node& node = graph_.nodes.emplace_back();
       node.ops.assign(statements_.begin() + first, statements_.begin() + end);
+      node.hintsBefore = hintsBefore_[first];
+      node.isPipeline = isPipeline(module_, module_[statements_[first]]);
       for (size_t load = 0; load < first; ++load)
         if (needed[load])
           node.loads.push_back(statements_[load]);
@@ -145,6 +163,11 @@ private:
     LoopGraph::Node& node = graph_.nodes[index];
     std::vector<OpId> ops = node.loads;
     ops.insert(ops.end(), node.ops.begin(), node.ops.end());
+    for (const OpId load : node.loads)
+      node.loadsAreSafe =
+          node.loadsAreSafe && std::none_of(statements_.begin(), statements_.end(), [&](OpId statement) {
+            return writes(statement, module_[load].inputs[0].ref.buffer);
+          });
     node.timing = estimator_.timingOf(ops);
     std::vector<Access> accesses;
     std::vector<BufferId> own;
@@ -295,6 +318,7 @@ private:
   const Op& loop_;
   LoopGraph graph_;
   std::vector<OpId> statements_;
+  std::vector<size_t> hintsBefore_;
   std::vector<VarId> innerVars_;
   std::unordered_map<BufferId, int64_t> tripBytes_;
   std::unordered_map<BufferId, std::vector<Touch>> touches_;

@@ -10,6 +10,10 @@ namespace ptoc::passes {
 
 using SpaceBytes = std::array<int64_t, kSramSpaces.size()>;
 
+/// The units of a `sync`, and `kBarrierBit` if a barrier follows it.
+using WaitBits = uint8_t;
+inline constexpr WaitBits kBarrierBit = 0x80;
+
 struct LoopGraph {
   /// Sets of nodes are 64-bit masks.
   static constexpr size_t kMostNodes = 64;
@@ -18,12 +22,18 @@ struct LoopGraph {
   struct Node {
     /// The `load`s whose values it uses. Each stage repeats them, so no scalar is carried between trips.
     std::vector<ir::OpId> loads;
+    /// Whether the loop changes none of the tiles that they read.
+    bool loadsAreSafe = true;
     std::vector<ir::OpId> ops;
     Timing timing;
     /// The tiles declared inside it.
     SpaceBytes scratch{};
     /// Whether running it late saves more SRAM than it costs.
     bool prefersLate = false;
+    /// Whether it is the steady state of an inner pipeline.
+    bool isPipeline = false;
+    /// How many of `hints` stand before it.
+    size_t hintsBefore = 0;
   };
 
   /// `to`, `distance` trips later, must follow `from`, a `sync` of `units`, and perhaps a barrier.
@@ -33,6 +43,8 @@ struct LoopGraph {
     uint8_t distance = 0;
     UnitSet units = 0;
     bool barrier = false;
+
+    WaitBits waits() const { return units | (barrier ? kBarrierBit : 0); }
   };
 
   /// A tile that is new on each trip, and so may have several slots.
@@ -51,6 +63,8 @@ struct LoopGraph {
   /// Sorted by `from`.
   std::vector<Edge> edges;
   std::vector<Tile> tiles;
+  /// The waits in the ramps of inner pipelines, in order.
+  std::vector<WaitBits> hints;
   /// One barrier of this kind serves every multicast of the body.
   Direction barrierDir = Direction::All;
   CoreSet barrierCores = 0;

@@ -80,10 +80,20 @@ private:
     for (int stage = firstStage; stage <= lastStage; ++stage)
       stages.push_back(beginStage(stage, exprs_.add(trip, -stage), guarded));
     for (const auto [node, waits] : schedule_.order.steps) {
+      const int stage = schedule_.stages[node];
+      // Addresses that are ready before the wait leave no unit idle after it.
+      if (!guarded && graph_.nodes[node].loadsAreSafe)
+        writeLoads(graph_.nodes[node], stages[stage]);
       writeHints(waits);
-      if (const int stage = schedule_.stages[node]; stage >= firstStage && stage <= lastStage)
+      if (stage >= firstStage && stage <= lastStage)
         writeNode(graph_.nodes[node], stages[stage - firstStage]);
     }
+  }
+
+  static void writeLoads(const LoopGraph::Node& node, Stage& stage) {
+    for (const OpId load : node.loads)
+      if (std::find(stage.loaded.begin(), stage.loaded.end(), load) == stage.loaded.end())
+        stage.cloner.clone(stage.loaded.emplace_back(load));
   }
 
   void writeNode(const LoopGraph::Node& node, Stage& stage) {
@@ -92,19 +102,17 @@ private:
       stage.loaded.clear();
     builder_.loc = module_[node.ops[0]].loc;
     builder_.ifThen(stage.runs, [&] {
-      for (const OpId load : node.loads)
-        if (std::find(stage.loaded.begin(), stage.loaded.end(), load) == stage.loaded.end())
-          stage.cloner.clone(stage.loaded.emplace_back(load));
+      writeLoads(node, stage);
       stage.cloner.clone(node.ops);
     });
     builder_.loc = loop_.loc;
   }
 
-  void writeHints(uint8_t waits) {
+  void writeHints(WaitBits waits) {
     const Attr hint = module_.makeAttr(AttrKey::Hint, true);
     if ((waits & kAllUnits) != 0)
       builder_.emit(OpKind::Sync, {}, {}, {module_.makeAttr(AttrKey::Units, waits & kAllUnits), hint});
-    if ((waits & Order::kBarrier) == 0)
+    if ((waits & kBarrierBit) == 0)
       return;
     Op& barrier = module_[builder_.emit(OpKind::Barrier, {}, {}, {hint})];
     if (graph_.barrierDir != Direction::All)

@@ -3,6 +3,8 @@
 // machine.
 #include "passes/scheduling/search.h"
 
+#include <limits>
+#include <numeric>
 #include <utility>
 
 namespace ptoc::passes {
@@ -11,40 +13,71 @@ using Edge = LoopGraph::Edge;
 
 namespace {
 
-uint8_t waitsOf(const Edge& edge) {
-  return edge.units | (edge.barrier ? Order::kBarrier : 0);
-}
-
 class Search {
 public:
   Search(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal)
       : graph_(graph), goal_(goal), evaluator_(graph, target, goal), count_(graph.nodes.size()),
         needs_(count_) {
     for (const Edge& edge : graph.edges)
-      needs_[edge.to] |= waitsOf(edge);
+      needs_[edge.to] |= edge.waits();
     for (const LoopGraph::Tile& tile : graph.tiles)
       for (const Edge& edge : tile.reuse)
-        needs_[edge.to] |= waitsOf(edge);
-    for (const uint8_t needs : needs_)
+        needs_[edge.to] |= edge.waits();
+    for (const WaitBits needs : needs_)
       allWaits_ |= needs;
   }
 
+  /// Several short runs from different starts, then longer ones from the best that they found.
   std::optional<Schedule> run(int effort) {
-    constexpr double kHot = 0.03;
-    constexpr double kWarm = 0.008;
-    anneal(commandsFirst(), effort / 3, kHot);
-    anneal(programOrder(), effort / 3, kHot);
-    if (best_)
-      anneal(best_->order, effort / 3, kWarm);
+    constexpr int kRuns = 4;
+    constexpr double kHot = 0.3;
+    constexpr double kWarm = 0.2;
+    const std::array starts{graph_.hints.empty() ? commandsFirst() : rampsMerged(), programOrder()};
+    for (int run = 0; run < kRuns; ++run)
+      anneal(starts[run % starts.size()], effort / 2 / kRuns, kHot);
+    for (int run = 0; run < 2 && best_; ++run)
+      anneal(best_->order, effort / 4, kWarm);
     return std::move(best_);
   }
 
 private:
   /// The loop as written, waiting just before each use.
-  Order programOrder() const {
+  Order programOrder() {
     Order order;
-    for (size_t node = 0; node < count_; ++node)
-      order.steps.push_back({static_cast<uint8_t>(node), needs_[node]});
+    size_t hint = 0;
+    for (size_t node = 0; node < count_; ++node) {
+      order.steps.push_back({static_cast<uint8_t>(node), 0});
+      for (; hint < graph_.nodes[node].hintsBefore; ++hint)
+        order.steps[node].waits |= graph_.hints[hint];
+    }
+    evaluator_.addSequentialWaits(order);
+    return order;
+  }
+
+  /// An inner pipeline's two ramps have the same waits, and between them each stage once. Laid over one
+  /// another they continue its steady state into the next trip of this loop.
+  Order rampsMerged() const {
+    const auto steady = static_cast<size_t>(std::find_if(graph_.nodes.begin(), graph_.nodes.end(),
+                                                         [](const auto& node) { return node.isPipeline; }) -
+                                            graph_.nodes.begin());
+    if (steady == count_)
+      return commandsFirst();
+    const size_t rampHints = graph_.nodes[steady].hintsBefore;
+    const auto phase = [&](size_t node) {
+      return graph_.nodes[node].hintsBefore - (node > steady ? rampHints : 0);
+    };
+    std::vector<size_t> nodes(count_);
+    std::iota(nodes.begin(), nodes.end(), 0);
+    nodes.erase(nodes.begin() + steady);
+    std::stable_sort(nodes.begin(), nodes.end(), [&](size_t a, size_t b) { return phase(a) < phase(b); });
+    Order order;
+    size_t hint = 0;
+    for (const size_t node : nodes) {
+      order.steps.push_back({static_cast<uint8_t>(node), 0});
+      for (; hint < phase(node); ++hint)
+        order.steps[order.steps.size() - 1].waits |= graph_.hints[hint];
+    }
+    order.steps.push_back({static_cast<uint8_t>(steady), allWaits_});
     return order;
   }
 
@@ -58,10 +91,10 @@ private:
       for (size_t node = 0; node < count_; ++node)
         reaches[node] |= (reaches[node] >> via & 1) != 0 ? reaches[via] : 0;
 
-    std::vector<uint8_t> waits(count_);
+    std::vector<WaitBits> waits(count_);
     for (const Edge& edge : graph_.edges)
       if (edge.from != edge.to && (reaches[edge.to] >> edge.from & 1) != 0)
-        waits[edge.to] |= waitsOf(edge);
+        waits[edge.to] |= edge.waits();
     Order order;
     for (const bool early : {true, false})
       for (size_t node = 0; node < count_; ++node) {
@@ -80,7 +113,7 @@ private:
     return ((random_ >> 32) * bound) >> 32;
   }
 
-  uint8_t oneOf(uint8_t waits) {
+  WaitBits oneOf(WaitBits waits) {
     for (size_t skip = below(std::popcount(waits)); skip > 0; --skip)
       waits &= waits - 1;
     return waits & -waits;
@@ -117,8 +150,8 @@ private:
     } else {
       for (size_t tries = 0; tries < count_ && order.steps[position].waits == 0; ++tries)
         position = (position + 1) % count_;
-      uint8_t& waits = order.steps[position].waits;
-      const uint8_t taken = below(3) == 0 ? waits : oneOf(waits);
+      WaitBits& waits = order.steps[position].waits;
+      const WaitBits taken = below(3) == 0 ? waits : oneOf(waits);
       waits &= ~taken;
       if (kind < 14)
         order.steps[near(position)].waits |= taken;
@@ -130,23 +163,42 @@ private:
       best_ = schedule;
   }
 
+  bool isGoodEnough() const {
+    constexpr double kSlack = 1.005;
+    return best_ && best_->depth >= goal_.pinnedDepth &&
+           static_cast<double>(best_->cycles) <=
+               kSlack * static_cast<double>(evaluator_.leastPeriod()) * static_cast<double>(goal_.trips);
+  }
+
+  /// What one misplaced wait typically costs the whole loop.
+  double typicalLoss() const {
+    int64_t cycles = 0;
+    int64_t commands = 0;
+    for (const LoopGraph::Node& node : graph_.nodes)
+      for (const auto& [unit, busy] : node.timing.leaves) {
+        cycles += busy;
+        ++commands;
+      }
+    return static_cast<double>(cycles) / static_cast<double>(std::max<int64_t>(commands, 1)) *
+           static_cast<double>(goal_.trips);
+  }
+
   void anneal(const Order& start, int tries, double heat) {
     Schedule current{start};
-    if (!evaluator_.evaluate(current))
+    if (!evaluator_.evaluate(current, std::numeric_limits<double>::infinity()))
       return;
     consider(current);
     Schedule next = current;
+    const double slack = heat * typicalLoss();
     constexpr size_t kGrain = 1024;
-    for (int left = tries; left > 0; --left) {
+    for (int left = tries; left > 0 && !isGoodEnough(); --left) {
       next.order = current.order;
       change(next.order);
       if (below(4) == 0)
         change(next.order);
-      if (!evaluator_.evaluate(next))
-        continue;
-      const double cooling = static_cast<double>(left) / tries;
-      const double chance = static_cast<double>(below(kGrain)) / kGrain;
-      if (next.cost <= current.cost * (1 + heat * cooling * cooling * chance * chance)) {
+      const double warmth = static_cast<double>(left) / tries * static_cast<double>(below(kGrain)) / kGrain;
+      const double bound = current.cost + slack * warmth * warmth;
+      if (evaluator_.evaluate(next, bound) && next.cost <= bound) {
         std::swap(current, next);
         consider(current);
       }
@@ -158,8 +210,8 @@ private:
   Evaluator evaluator_;
   size_t count_;
   /// By node: every wait that one of its edges asks for.
-  std::vector<uint8_t> needs_;
-  uint8_t allWaits_ = 0;
+  std::vector<WaitBits> needs_;
+  WaitBits allWaits_ = 0;
   uint64_t random_ = 1;
   std::optional<Schedule> best_;
 };

@@ -22,10 +22,10 @@ ExprId tripCount(Module& module, const Op& loop) {
 }
 
 int64_t likelyTrips(Module& module, const Op& loop) {
-  constexpr int64_t kGuess = 32;
+  constexpr int64_t kGuess = 16;
   const Range trips = module.exprs[tripCount(module, loop)].range;
   const int64_t least = std::min(trips.lo, kMostTrips);
-  return std::max<int64_t>(1, trips.hi - least <= 2 * kGuess ? (least + trips.hi + 1) / 2
+  return std::max<int64_t>(1, trips.hi - least <= 4 * kGuess ? (least + trips.hi + 1) / 2
                                                              : std::max(least, kGuess));
 }
 
@@ -110,15 +110,15 @@ Timing Estimator::timingOf(Block block) {
 
 Timing Estimator::loopTiming(const Op& loop, int64_t trips) {
   Run run(*this);
-  int64_t previous = 0;
+  int64_t period = 0;
   constexpr int64_t kTimedTrips = 3;
   for (int64_t trip = 0; trip < std::min(trips, kTimedTrips); ++trip) {
-    previous = run.clock.now;
+    const Clock before = run.clock;
     run.execute(loop.body, isPipeline(module_, loop));
     run.clock.now += kLoopInstructions * target_.scalarCycles;
+    period = std::min(run.clock.gainSince(before).second, kMostCycles);
   }
   Timing timing = run.timing();
-  const int64_t period = std::min(run.clock.now - previous, kMostCycles);
   timing.core = std::min(timing.core + std::max<int64_t>(trips - kTimedTrips, 0) * period, kMostCycles);
   return timing;
 }

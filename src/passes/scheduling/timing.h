@@ -42,6 +42,18 @@ public:
       done_[static_cast<size_t>(unit)] = free = std::max(free, now) + cycles;
     }
   }
+  /// The least and the most that the core or a unit in use has advanced. Over one trip of a loop, these two
+  /// bracket its period in the long run.
+  std::pair<int64_t, int64_t> gainSince(const Clock& earlier) const {
+    int64_t least = now - earlier.now;
+    int64_t most = least;
+    for (size_t unit = 0; unit < done_.size(); ++unit)
+      if (const int64_t gain = done_[unit] - earlier.done_[unit]; gain != 0) {
+        least = std::min(least, gain);
+        most = std::max(most, gain);
+      }
+    return {least, most};
+  }
   int64_t doneAt(Unit unit) const { return done_[static_cast<size_t>(unit)]; }
 
 private:
