@@ -177,13 +177,49 @@ private:
       const TileFacts& facts = std::as_const(tiles_)[tile];
       return facts.loop == loop && facts.lastUse <= end;
     });
-    for (const Group& group : groups)
-      if (!group.ops.empty())
-        emit(group.ops.size() == 1 ? group.ops[0] : formLoop(group));
+    for (size_t i = 0; i < groups.size(); ++i) {
+      if (groups[i].ops.empty())
+        continue;
+      if (i + 1 < groups.size() && joinArms(module_[groups[i].ops[0]], groups[i + 1]))
+        groups[i + 1].ops.clear();
+      emit(formLoop(groups[i]));
+    }
     groups.clear();
   }
 
+  /// Copies the loop that follows an `if` into both arms, if it can join the loop that ends one of them.
+  bool joinArms(Op& branch, const Group& next) {
+    if (branch.kind != OpKind::If || !next.isLoop || next.ops.empty())
+      return false;
+    const Group following(module_, next.ops);
+    const auto joins = [&](Block arm) {
+      if (arm.empty() || !isVectorOp(module_[arm.back()].kind))
+        return false;
+      const Group last(module_, arm.back());
+      return sharesData(last, following) && !obstacle(module_, context_.target, last, following);
+    };
+    if (!joins(branch.body) && !joins(branch.orElse))
+      return false;
+    const OpId loop = formLoop(following);
+    for (Block* arm : {&branch.body, &branch.orElse}) {
+      Builder copier(module_);
+      Cloner(copier).clone(loop);
+      std::vector<OpId> ops(arm->begin(), arm->end());
+      ops.push_back(copier.finish()[0]);
+      if (joins(*arm)) {
+        Group joint(module_, arm->back());
+        joint.append(Group(module_, ops.back()));
+        ops.pop_back();
+        ops.back() = formLoop(joint);
+      }
+      *arm = module_.keep(ops);
+    }
+    return true;
+  }
+
   OpId formLoop(const Group& group) {
+    if (group.ops.size() == 1)
+      return group.ops[0];
     const Block body = builder_.nested([&] {
       std::vector<BufferId> declared;
       for (const OpId id : group.ops) {

@@ -130,7 +130,10 @@ private:
     const ScheduleGoal goal{trips, mostTrips,
                             static_cast<int>(std::min<int64_t>(pinned, ScheduleGoal::kMostStages)),
                             room_.at(id), repeats > 1};
-    const int64_t written = estimator_.loopCycles(loop, trips);
+    // The graph knows no way to enter an inner pipeline with work in flight, so it would overstate such a
+    // body.
+    const int64_t written = graph.hints.empty() ? writtenCycles(graph, context_.target, goal)
+                                                : estimator_.loopCycles(loop, trips);
     const std::optional<Schedule> schedule =
         searchSchedule(graph, context_.target, goal, effortFor(graph, written, repeats));
     if (!schedule)

@@ -40,6 +40,11 @@ public:
     return std::move(best_);
   }
 
+  int64_t writtenCycles() {
+    Schedule written{programOrder()};
+    return evaluator_.evaluate(written, std::numeric_limits<double>::infinity()) ? written.cycles : INT32_MAX;
+  }
+
 private:
   /// The loop as written, waiting just before each use.
   Order programOrder() {
@@ -217,6 +222,10 @@ private:
 };
 
 } // namespace
+
+int64_t writtenCycles(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal) {
+  return Search(graph, target, goal).writtenCycles();
+}
 
 std::optional<Schedule> searchSchedule(const LoopGraph& graph, const Target& target, const ScheduleGoal& goal,
                                        int effort) {
