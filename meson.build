@@ -7,9 +7,8 @@ project('ptoc', 'cpp',
 # Float results must not depend on whether the host can fuse a multiply with an add.
 add_project_arguments('-ffp-contract=off', '-Wno-missing-field-initializers', language: 'cpp')
 if meson.get_compiler('cpp').get_id() == 'clang' and meson.get_compiler('cpp').version().version_compare('>= 18')
-  # Debian's libfmt has the older mangling of templates, and libstdc++ 12's own stable_sort calls a function
-  # that it deprecates.
-  add_project_arguments('-fclang-abi-compat=17', '-Wno-deprecated-declarations', language: 'cpp')
+  # libstdc++ 12's own stable_sort calls a function that it deprecates.
+  add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')
 endif
 
 includes = include_directories('include', 'src')

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <iterator>
 
 namespace ptoc::packing {
 namespace {
@@ -232,13 +231,12 @@ Table readCsv(std::string_view text) {
 
 std::string writeCsv(const Table& table, std::span<const int64_t> offsets) {
   std::string text = fmt::format("id,lower,upper,size{},offset\n", table.hasAlignment ? ",alignment" : "");
-  const auto out = std::back_inserter(text);
   for (size_t i = 0; i < table.items.size(); ++i) {
     const Item& item = table.items[i];
-    fmt::format_to(out, "{},{},{},{},", quoteIfNeeded(table.ids[i]), item.lower, item.upper, item.size);
+    text += fmt::format("{},{},{},{},", quoteIfNeeded(table.ids[i]), item.lower, item.upper, item.size);
     if (table.hasAlignment)
-      fmt::format_to(out, "{},", item.alignment);
-    fmt::format_to(out, "{}\n", offsets[i]);
+      text += fmt::format("{},", item.alignment);
+    text += fmt::format("{}\n", offsets[i]);
   }
   return text;
 }
