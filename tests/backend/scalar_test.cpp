@@ -12,7 +12,17 @@ class RandomKernel {
 public:
   explicit RandomKernel(uint64_t seed) : random_(seed) {}
 
-  std::string source() { return "kernel @k(%a: int, %b: int) {\n" + block(0) + "}\n"; }
+  /// The `loaded` values are all printed at the end, so that enough of them cause spills throughout.
+  std::string source(int loaded) {
+    std::string opening = "kernel @k(%a: int, %b: int) {\n%t = alloc i32[64]\niota -9 -> %t\n";
+    std::string closing;
+    for (int i = 0; i < loaded; ++i) {
+      names_.push_back(fmt::format("%x{}", i));
+      opening += fmt::format("%x{0} = load %t[{0}]\n", i);
+      closing += fmt::format("print %x{}\n", i);
+    }
+    return opening + block(0) + closing + "}\n";
+  }
 
 private:
   int below(size_t bound) { return static_cast<int>(random_.below(bound)); }
@@ -160,7 +170,7 @@ TEST_CASE("values kept for speed never overflow a full RSRAM") {
 
 TEST_CASE("random scalar kernels print what the interpreter prints") {
   for (uint64_t seed = 0; seed < 60; ++seed) {
-    const std::string source = RandomKernel(seed).source();
+    const std::string source = RandomKernel(seed).source(seed % 5 < 2 ? 34 : 0);
     const Arguments arguments{{"a", seed % 2 == 0 ? "5" : "-11"}, {"b", seed % 3 == 0 ? "-2" : "7"}};
     const Mesh mesh = seed % 4 == 0 ? Mesh{2, 3} : Mesh{2, 2};
     INFO(source);
