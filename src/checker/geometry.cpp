@@ -31,9 +31,26 @@ bool leavesRemainder(const Exprs& exprs, const Linear& value, int64_t modulus) {
   return plain.constant % modulus != 0;
 }
 
+int64_t magnitude(int64_t value) {
+  return value == INT64_MIN ? 1 : std::abs(value);
+}
+
+/// Whether two boxes, the first of which starts `distance` after the second, take different parts of each
+/// period.
+bool interleave(const Exprs& exprs, const Linear& distance, int64_t firstLength, int64_t secondLength) {
+  int64_t period = 0;
+  for (const auto [expr, factor] : distance.terms) {
+    int64_t multiple = 0;
+    period = std::gcd(
+        period,
+        magnitude(__builtin_mul_overflow(factor, exprs[expr].multiple, &multiple) ? factor : multiple));
+  }
+  const int64_t phase = applyBinary(ExprKind::Mod, distance.constant, period);
+  return phase >= secondLength && period - phase >= firstLength;
+}
+
 /// Whether `distance` is a multiple, and not 0, of something that is at least `length`.
 bool isWholeSlots(const Exprs& exprs, Linear distance, int64_t length) {
-  const auto magnitude = [](int64_t value) { return value == INT64_MIN ? 1 : std::abs(value); };
   int64_t slot = magnitude(distance.constant);
   for (const Term& term : distance.terms)
     slot = std::gcd(slot, magnitude(term.factor));
@@ -139,9 +156,11 @@ bool Geometry::provablyApart(const Sub& a, const Sub& b) const {
     return exprs_.upperBound(
                Linear{}.add(exprs_, low.start).add(exprs_, low.length).add(exprs_, high.start, -1)) <= 0;
   };
-  return precedes(a, b) || precedes(b, a) ||
-         isWholeSlots(exprs_, Linear{}.add(exprs_, a.start).add(exprs_, b.start, -1),
-                      std::max(longestA, longestB));
+  if (precedes(a, b) || precedes(b, a))
+    return true;
+  const Linear distance = Linear{}.add(exprs_, a.start).add(exprs_, b.start, -1);
+  return interleave(exprs_, distance, longestA, longestB) ||
+         isWholeSlots(exprs_, distance, std::max(longestA, longestB));
 }
 
 bool Geometry::provablyApart(const Region& a, const Region& b) const {

@@ -87,6 +87,7 @@ const std::vector<Rule> kRules{
   {"reused bytes", "%t = alloc i32[32] @0; copy %b -> %Y[0]; {}; fill 0 -> %t; <odma0, vector>",
    "<odma0>", "", "no sync of odma0", 4, 2},
   {"through DRAM", "copy %a -> %Y[%n]; copy %Y[%n + {}] -> %b; <odma0>", "1", "0", "reads %Y", 2, 1},
+  {"interleaved rows", "copy %a -> %Y[%n mod 7 * 2]; copy %b -> %Y[%n / 3 * 2 + {}]; <odma0>", "1", "2", "writes %Y", 2, 1},
   {"exit", "copy %X[0] -> %a; {}", "<odma0>", "<vlink>", "when the kernel ends", 1, 0},
   {"zero trips", "copy %X[0] -> %a; for %i = 0 to {} {; <odma0>; }; print %a; <odma0>", "2", "%n", "no sync", 5, 1},
   {"join", "copy %X[0] -> %a; if %n < 0 {; <odma0>; } else {; {}; }; print %a; <odma0>", "<odma0>", "<tc>", "no sync", 7, 1},
