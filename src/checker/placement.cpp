@@ -195,8 +195,8 @@ bool checkFinished(const Module& module, const Target& target, Findings& finding
 void checkPlacement(const Module& module, const Target& target, const Geometry& geometry,
                     Findings& findings) {
   Lives lives(module);
-  std::stable_sort(lives.all.begin(), lives.all.end(), [](const Life& a, const Life& b) {
-    return std::pair(a.birth, a.death) < std::pair(b.birth, b.death);
+  std::sort(lives.all.begin(), lives.all.end(), [](const Life& a, const Life& b) {
+    return std::tie(a.birth, a.death, a.tile) < std::tie(b.birth, b.death, b.tile);
   });
   // The latest owners of each space's bytes, by where each ends. They never overlap.
   std::map<std::pair<Space, int64_t>, const Life*> owners;

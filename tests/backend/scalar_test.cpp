@@ -94,9 +94,9 @@ private:
   int count_ = 0;
 };
 
-/// Loads `count` values, and keeps them all live through a loop that prints their weighted sum.
-std::string manyLiveValues(int count) {
-  std::string source = fmt::format("kernel @k(%n: int) {{\n%t = alloc i32[{}]\niota 1 -> %t\n", count);
+/// Loads `count` values, and keeps them all live through a loop that prints sums of them.
+std::string manyLiveValues(int count, int tileSize) {
+  std::string source = fmt::format("kernel @k(%n: int) {{\n%t = alloc i32[{}]\niota 1 -> %t\n", tileSize);
   for (int i = 0; i < count; ++i)
     source += fmt::format("%v{0} = load %t[{0}]\n", i);
   source += "for %i = 1 to %n {\n";
@@ -147,7 +147,7 @@ TEST_CASE("a loop ends even if its last step would wrap") {
 TEST_CASE("spilled values come back, from near slots and far ones") {
   for (const int count : {40, 700})
     for (const int level : {0, 1}) {
-      const std::string assembly = assemblyOf(manyLiveValues(count), optionsFor(level));
+      const std::string assembly = assemblyOf(manyLiveValues(count, count), optionsFor(level));
       Lines expected;
       for (int trip = 1; trip < 3; ++trip)
         for (int i = 0; i < count; ++i)
@@ -155,6 +155,14 @@ TEST_CASE("spilled values come back, from near slots and far ones") {
       CHECK(countOf(assembly, "  sd ") >= count - 30);
       CHECK(simulatedPrints(assembly, {{"n", "3"}})[0] == expected);
     }
+}
+
+TEST_CASE("spills that no plan has room for are an overflow") {
+  const Result<std::string> result = Compiler().compile({manyLiveValues(40, 384000)}, optionsFor(1));
+  REQUIRE(result.status == Status::Rejected);
+  CHECK(countOf(result.diagnostics[0].message, "RSRAM overflow") == 1);
+  CHECK(countOf(result.diagnostics[0].notes.back().message, "spilled registers") == 1);
+  CHECK(countOf(assemblyOf(manyLiveValues(40, 383900), optionsFor(1)), "# spills") == 1);
 }
 
 TEST_CASE("values kept for speed never overflow a full RSRAM") {
