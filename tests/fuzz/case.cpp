@@ -54,6 +54,8 @@ Case::Case(std::string source) : text(std::move(source)) {
       jitter = std::stoull(value);
     else if (key == "loose")
       loose = true;
+    else if (key == "risky")
+      risky = true;
     else if (key == "vendor")
       vendorSync = true;
     else if (key == "resume")

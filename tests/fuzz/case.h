@@ -25,6 +25,8 @@ struct Case {
   std::optional<uint64_t> jitter;
   /// The values depend on how functions and sums are computed, so only the levels are compared.
   bool loose = false;
+  /// A run-time check may fail. Then it must fail at every level.
+  bool risky = false;
   bool vendorSync = false;
   /// The IR after each pass must resume to the same assembly.
   bool resumes = false;

@@ -16,6 +16,8 @@ constexpr int64_t kMaxSteps = 20'000'000;
 struct Behaviour {
   Outputs outputs;
   std::map<int, std::string> printed;
+  /// A check of the program's own stopped it, and nothing else counts.
+  bool stopped = false;
 };
 
 /// Functions are right to 1e-5, and rounding two such results may part them by one step of the dtype.
@@ -30,6 +32,8 @@ std::string_view bytesOf(const Array& array) {
 
 /// Empty if they agree. Which NaN an op gives is not specified.
 std::string difference(const Behaviour& got, const Behaviour& expected, bool allowsNear) {
+  if (got.stopped || expected.stopped)
+    return got.stopped == expected.stopped ? "" : "only one of them fails a check";
   for (const auto& [name, array] : expected.outputs) {
     const Array& other = got.outputs.at(name);
     for (int64_t i = 0, count = bytesOf(other) == bytesOf(array) ? 0 : array.size(); i < count; ++i) {
@@ -143,10 +147,18 @@ private:
       options_.target = tight.target;
   }
 
+  template <class Value>
+  bool failsCheck(const Result<Value>& result) const {
+    return case_.risky && result.status == Status::Fault &&
+           !result.diagnostics.front().message.starts_with("race");
+  }
+
   Behaviour interpret(const Source& source, const std::string& stage) const {
     Behaviour behaviour;
-    behaviour.outputs =
-        require(stage, compiler_.interpret(source, inputs_, options_, recordingTo(behaviour)));
+    Result<Outputs> result = compiler_.interpret(source, inputs_, options_, recordingTo(behaviour));
+    behaviour.stopped = failsCheck(result);
+    if (!behaviour.stopped)
+      behaviour.outputs = require(stage, std::move(result));
     return behaviour;
   }
 
@@ -155,7 +167,10 @@ private:
     Behaviour behaviour;
     sim::Options options = recordingTo(behaviour);
     options.jitter = jitter;
-    behaviour.outputs = require(stage, run(require(stage, load({assembly})), inputs_, options)).outputs;
+    Result<Run> result = run(require(stage, load({assembly})), inputs_, options);
+    behaviour.stopped = reference_.stopped && failsCheck(result);
+    if (!behaviour.stopped)
+      behaviour.outputs = require(stage, std::move(result)).outputs;
     return behaviour;
   }
 
@@ -180,6 +195,7 @@ private:
     for (const auto& [what, mark] : {std::pair("pipelined", "\npipelined in"), std::pair("fused", "\nfused "),
                                      std::pair("multicast", "su.mcast"), std::pair("multiplied", "su.mma")})
       coverage[what] += all.find(mark) == std::string::npos ? 0 : 1;
+    coverage["stopped by a check"] += reference_.stopped ? 1 : 0;
     coverage["in tight SRAM"] += isTight_ ? 1 : 0;
   }
 

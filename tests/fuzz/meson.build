@@ -16,3 +16,5 @@ fuzz_lib = static_library('fuzz',
 fuzz_dep = declare_dependency(link_with: fuzz_lib, include_directories: '..', dependencies: [driver_dep])
 
 executable('ptoc-fuzz', 'main.cpp', dependencies: [fuzz_dep], override_options: test_options)
+test('fuzz', executable('fuzz_tests', 'fuzz_test.cpp', dependencies: [test_dep, fuzz_dep], override_options: test_options),
+  timeout: 600)

@@ -107,7 +107,7 @@ private:
         for (const std::string smaller : {"mesh=1x1", "mesh=1x2", "mesh=2x1", "mesh=2x2"})
           if (smaller == word || replace(" " + smaller))
             break;
-      } else if (word != "loose") {
+      } else if (word != "loose" && word != "risky") {
         replace("");
       }
     }

@@ -178,6 +178,22 @@ bool Writer::inEitherArm(const Dest& blank) {
   return true;
 }
 
+/// A branch whose subscripts and divisors are in range only because of its condition.
+bool Writer::guard() {
+  if (!canNest())
+    return false;
+  Integer value = integer(someVaries(), 1);
+  const int bound = dice_.between(value.lo, value.hi);
+  const bool fromAbove = dice_.chance(50);
+  const Varies control = std::exchange(control_, control_ | value.varies);
+  line({"if ", value.text, fromAbove ? " <= " : " >= ", bound, " {"});
+  (fromAbove ? value.hi : value.lo) = bound;
+  block(dice_.between(1, 3), [&] { integers_.insert(integers_.end(), 12, value); });
+  line({"}"});
+  control_ = control;
+  return true;
+}
+
 bool Writer::branch() {
   if (!canNest())
     return false;

@@ -88,6 +88,7 @@ void Writer::statement() {
                                           {4, &Writer::streamLoop},   {2, &Writer::slotLoop},
                                           {7, &Writer::branch},       {1, &Writer::call},
                                           {5, &Writer::vectorChain},  {1, &Writer::burst},
+                                          {1, &Writer::risk},         {3, &Writer::guard},
                                           {3, &Writer::memoryLoop}};
   choose(kChoices);
 }
@@ -324,6 +325,27 @@ bool Writer::wait() {
     line({"fence"});
   else
     line({"barrier", group.empty() || dice_.chance(40) ? "" : " {group = [" + commaList(group) + "]}"});
+  return true;
+}
+
+/// A check, a subscript or a divisor that may fail at run time. The argument keeps that from being certain.
+bool Writer::risk() {
+  const Tile* tile = someTile();
+  if (!tile || !dice_.chance(25))
+    return false;
+  const Integer hidden = dice_.pick(arguments_);
+  const std::string value =
+      cat({"(", index(3, someVaries()).text, " + ", hidden.text, " - ", hidden.lo + 1, ")"});
+  settings_ += " risky";
+  if (dice_.chance(30)) {
+    line({"assert ", value, " != 1"});
+  } else if (dice_.chance(30)) {
+    line({"print 6 / ", value});
+  } else {
+    Shape row = tile->shape;
+    row[0] = {};
+    line({"copy ", tile->name, "[", value, " +: 1] -> ", outputSlice("Y", tile->type.dtype, row)});
+  }
   return true;
 }
 

@@ -133,6 +133,7 @@ private:
   bool retireTile();
   bool wait();
   bool check();
+  bool risk();
   void observe(Tile& tile);
   std::string outputSlice(std::string_view stem, DType dtype, const Shape& shape);
 
@@ -143,6 +144,7 @@ private:
   bool memoryLoop();
   bool rowByRow(const Dest& blank);
   bool inEitherArm(const Dest& blank);
+  bool guard();
   bool branch();
   bool call();
   bool canNest() const;
