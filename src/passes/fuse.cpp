@@ -32,11 +32,13 @@ private:
     /// The innermost loop round its `alloc`.
     OpId loop;
     uint32_t lastUse = 0;
-    /// Whether its `alloc` has been seen but not yet emitted.
-    bool undeclared = false;
+    /// The depth of its block, while its `alloc` has been seen but not yet emitted.
+    int undeclaredAt = 0;
   };
   struct OpFacts {
     uint32_t number = 0;
+    /// The number of the last op inside it.
+    uint32_t last = 0;
     /// The ops inside it and itself; huge if nothing may move across one of them.
     int size = 0;
   };
@@ -54,57 +56,43 @@ private:
       inside += survey(op.orElse, loop);
       const bool fixed =
           op.kind == OpKind::For || op.kind == OpKind::Print || info(op.kind).opClass == OpClass::Wait;
-      ops_[id] = {number, fixed ? kMostOpsCrossed + 1 : 1 + (op.kind == OpKind::If ? inside : 0)};
+      ops_[id] = {number, count_, fixed ? kMostOpsCrossed + 1 : 1 + (op.kind == OpKind::If ? inside : 0)};
       size += ops_[id].size;
     }
     return size;
   }
 
   Block fuseBlock(Block block, OpId loop) {
-    const uint32_t end = block.empty() ? 0 : lastNumberIn(block.back());
-    return builder_.nested([&] {
+    if (block.empty())
+      return block;
+    ++depth_;
+    const Block fused = builder_.nested([&] {
       std::vector<Group> groups;
+      std::vector<BufferId> declared;
       for (const OpId id : block) {
         Op& op = module_[id];
         if (op.kind == OpKind::Alloc) {
-          tiles_[op.buffer].undeclared = true;
+          tiles_[declared.emplace_back(op.buffer)].undeclaredAt = depth_;
           continue;
         }
-        const bool isFixed = ops_[id].size > kMostOpsCrossed;
-        if (isFixed)
-          flush(groups, loop, ops_[id].number - 1);
-        if (op.kind == OpKind::For || op.kind == OpKind::If)
-          fuseInside(id, loop);
-        if (isFixed)
-          emit(id);
-        else
+        if (op.kind == OpKind::For || op.kind == OpKind::If) {
+          op.body = fuseBlock(op.body, op.kind == OpKind::For ? id : loop);
+          op.orElse = fuseBlock(op.orElse, loop);
+        }
+        if (ops_[id].size <= kMostOpsCrossed) {
           add(groups, Group(module_, id));
+          continue;
+        }
+        flush(groups, loop, ops_[id].number - 1);
+        for (const BufferId tile : std::exchange(declared, {}))
+          if (tiles_[tile].lastUse >= ops_[id].number)
+            declare(tile);
+        builder_.append(id);
       }
-      flush(groups, loop, end);
+      flush(groups, loop, ops_[block.back()].last);
     });
-  }
-
-  uint32_t lastNumberIn(OpId id) {
-    const Op& op = module_[id];
-    return !op.orElse.empty() ? lastNumberIn(op.orElse.back())
-           : !op.body.empty() ? lastNumberIn(op.body.back())
-                              : ops_[id].number;
-  }
-
-  void fuseInside(OpId id, OpId loop) {
-    // An outer tile is declared where the statement ends up, not inside it.
-    std::vector<BufferId> outer;
-    walk(module_, Block(&id, 1), [&](OpId inner) {
-      forEachRef(module_[inner], [&](Ref ref) {
-        if (std::exchange(tiles_[ref.buffer].undeclared, false))
-          outer.push_back(ref.buffer);
-      });
-    });
-    Op& op = module_[id];
-    op.body = fuseBlock(op.body, op.kind == OpKind::For ? id : loop);
-    op.orElse = fuseBlock(op.orElse, loop);
-    for (const BufferId tile : outer)
-      tiles_[tile].undeclared = true;
+    --depth_;
+    return fused;
   }
 
   /// A loop so small that its start-up cost matters is worth joining to an unrelated one.
@@ -238,14 +226,17 @@ private:
     return module_.ops.add({.kind = OpKind::Fused, .loc = loc, .body = body});
   }
 
+  void declare(BufferId tile) {
+    if (int& depth = tiles_[tile].undeclaredAt; depth == depth_) {
+      depth = 0;
+      builder_.declare(tile);
+    }
+  }
+
   /// Each tile is declared just before the first statement of its block that still uses it.
   void emit(OpId id) {
-    walk(module_, Block(&id, 1), [&](OpId inner) {
-      forEachRef(module_[inner], [&](Ref ref) {
-        if (std::exchange(tiles_[ref.buffer].undeclared, false))
-          builder_.declare(ref.buffer);
-      });
-    });
+    walk(module_, Block(&id, 1),
+         [&](OpId inner) { forEachRef(module_[inner], [&](Ref ref) { declare(ref.buffer); }); });
     builder_.append(id);
   }
 
@@ -253,6 +244,7 @@ private:
   const Context& context_;
   Builder builder_;
   uint32_t count_ = 0;
+  int depth_ = 0;
   SideTable<Buffer, TileFacts> tiles_;
   SideTable<Op, OpFacts> ops_;
 };

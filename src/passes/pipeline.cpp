@@ -83,6 +83,12 @@ std::vector<Settings> attemptsFrom(const Settings& first) {
   return attempts;
 }
 
+bool hasPipelines(const Module& module) {
+  bool found = false;
+  walk(module, module.body, [&](ir::OpId id) { found = found || module[id].find(ir::AttrKey::Hint); });
+  return found;
+}
+
 std::string describeRetreat(const Settings& asked, const Settings& used) {
   if (used.optLevel < asked.optLevel)
     return fmt::format("SRAM is short, so this kernel is compiled as at -O{}", used.optLevel);
@@ -116,7 +122,10 @@ void runPipeline(Module& module, const Context& context, const PipelineOptions& 
                                   .onTime = watched ? nullptr : options.onTime};
   const std::vector<Settings> attempts = attemptsFrom(module.settings);
   const Settings asked = module.settings;
+  bool squeezingHelps = true;
   for (const Settings& settings : attempts) {
+    if (settings.squeeze > asked.squeeze && !squeezingHelps)
+      continue;
     Module attempt = module;
     attempt.settings = settings;
     std::vector<Diagnostic> remarks;
@@ -124,6 +133,7 @@ void runPipeline(Module& module, const Context& context, const PipelineOptions& 
       runUpTo(planner, attempt, {context.target, context.library, context.remarks ? &remarks : nullptr},
               unwatched);
     } catch (const Overflow&) {
+      squeezingHelps = hasPipelines(attempt);
       if (&settings != &attempts.back())
         continue;
       if (!watched)

@@ -129,7 +129,9 @@ private:
     using packing::Outcome;
     const Problem whole = problemOf(lifetimes, space, hosts);
     const Problem finest = problemOf(lifetimes, space, hosts, Holes::Use);
-    Outcome outcome = place(whole, space, packing::kDefaultBudget);
+    // At -O2 there are many plainer forms still to try, so each gets less.
+    const int64_t effort = packing::kDefaultBudget / (module_.settings.optLevel >= 2 ? 10 : 1);
+    Outcome outcome = place(whole, space, effort);
     const auto tryAlso = [&](const Problem& problem, int64_t budget) {
       if (const Outcome other = outcome == Outcome::Packed ? outcome : place(problem, space, budget);
           other != Outcome::Infeasible)
@@ -137,7 +139,7 @@ private:
     };
     // Sharing in place ties two tiles to one address, which can be what makes a packing impossible.
     if (whole.items.size() != whole.tiles.size())
-      tryAlso(problemOf(lifetimes, space), packing::kDefaultBudget);
+      tryAlso(problemOf(lifetimes, space), effort);
     // The exact packer knows only whole intervals.
     if (std::any_of(whole.tiles.begin(), whole.tiles.end(),
                     [](const auto& tile) { return !tile.first->holes.empty(); }))

@@ -17,6 +17,8 @@ namespace {
 
 /// The ramps repeat the body, so a larger one is left as it is.
 constexpr int kMostOps = 1000;
+/// An inner loop counts as this many, since what is gained round several levels of them is slight.
+constexpr int kOpsPerLoop = 150;
 /// Orders tried for each node of a loop, at most for one loop, at least for one, and for a whole program.
 constexpr int kEffortPerNode = 900;
 constexpr int kMostEffort = 14'000;
@@ -82,7 +84,8 @@ private:
   /// Takes the block's ops from `allowance`, and stops counting when that is spent.
   void spend(Block block, int& allowance) const {
     for (const OpId id : block) {
-      if (--allowance < 0)
+      allowance -= module_[id].kind == OpKind::For ? kOpsPerLoop : 1;
+      if (allowance < 0)
         return;
       spend(module_[id].body, allowance);
       spend(module_[id].orElse, allowance);
@@ -115,7 +118,7 @@ private:
     if (mostTrips < 2)
       return "it has at most one trip";
     if (allowance < 0)
-      return fmt::format("its body has more than {} ops", kMostOps);
+      return "its body is too large to repeat in the ramps";
     if (module_.settings.vendorSync && hasAuthorsIf(loop))
       return "the vendor's rules give up on a body with an `if`";
     const auto built = buildLoopGraph(module_, context_.target, estimator_, loop);

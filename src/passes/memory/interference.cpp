@@ -99,25 +99,30 @@ std::optional<std::vector<int64_t>> gentlestFit(std::span<const SoftItem> items,
   std::vector<int64_t> offsets(items.size());
   for (const size_t index : order) {
     const Item& item = items[index].item;
+    // The first byte, the end, and whether sharing is impossible rather than slow.
+    std::vector<std::tuple<int64_t, int64_t, bool>> taken;
+    for (const size_t other : neighbours(*graph, index)) {
+      const Item& placed = items[other].item;
+      taken.emplace_back(offsets[other], offsets[other] + placed.size,
+                         item.lower < placed.upper && placed.lower < item.upper);
+    }
+    std::sort(taken.begin(), taken.end());
+    taken.erase(std::unique(taken.begin(), taken.end()), taken.end());
     constexpr int64_t kImpossible = INT64_MAX;
     const auto costAt = [&](int64_t offset) {
       int64_t cost = 0;
-      for (const size_t other : neighbours(*graph, index)) {
-        const Item& placed = items[other].item;
-        if (offset >= offsets[other] + placed.size || offsets[other] >= offset + item.size)
-          continue;
-        if (item.lower < placed.upper && placed.lower < item.upper)
+      for (const auto& [first, end, hard] : taken) {
+        const bool shares = offset < end && first < offset + item.size;
+        if (shares && hard)
           return kImpossible;
-        ++cost;
+        cost += shares ? 1 : 0;
       }
       return offset + item.size > capacity ? kImpossible : cost;
     };
     std::pair<int64_t, int64_t> best{costAt(0), 0};
-    for (const size_t other : neighbours(*graph, index)) {
-      const int64_t offset = roundUp(offsets[other] + items[other].item.size, item.alignment);
-      if (std::pair(int64_t{0}, offset) < best)
+    for (const auto& [first, end, hard] : taken)
+      if (const int64_t offset = roundUp(end, item.alignment); std::pair(int64_t{0}, offset) < best)
         best = std::min(best, {costAt(offset), offset});
-    }
     if (best.first == kImpossible)
       return std::nullopt;
     offsets[index] = best.second;

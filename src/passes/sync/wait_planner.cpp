@@ -149,7 +149,9 @@ private:
     if (block.empty())
       return;
     asked.ifUseful.units |= drainsAtEnd ? kAllUnits : 0;
-    const Waits last = settle(pending, asked, {});
+    Waits room;
+    pending.requireRoom(control, room);
+    const Waits last = settle(pending, asked, room);
     pending.apply(last);
     if (last.empty())
       plan_.after.erase(block.back());
@@ -255,14 +257,16 @@ private:
     return pending;
   }
 
-  /// Returns what is left of `pending` after a planned loop, and notes the accesses that its waits fail to order.
+  /// Returns what is left of `pending` after a planned loop, and notes the accesses that its waits fail to
+  /// order.
   Pending sendThrough(const Op& loop, Pending pending, std::vector<Access>& unordered) {
     const Range trips = tripsOf(loop);
     Pending later = pending;
     for (int trip = 0; trip <= kExactTrips && trip < trips.hi && !later.empty(); ++trip) {
       Substitution known(exprs_);
       if (trip < kExactTrips)
-        known.bind(loop.var, exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.integer(trip), stepOf(loop))));
+        known.bind(loop.var,
+                   exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.integer(trip), stepOf(loop))));
       sendThrough(loop.body, later, known, unordered);
       if (trip < trips.lo)
         pending = later;
