@@ -18,6 +18,8 @@ void checkText(std::string_view source) {
     reject({}, fmt::format("the file has more than {} bytes", limits::kTextFileBytes));
   if (source.starts_with("\xff\xfe") || source.starts_with("\xfe\xff"))
     reject({}, "the file is in UTF-16; save it as UTF-8");
+  if (source.find('\n') == std::string_view::npos && std::count(source.begin(), source.end(), '\r') > 1)
+    reject({}, "the file's lines end in a bare carriage return; save it with LF or CRLF");
 }
 
 void checkRoutineNames(const File& file) {

@@ -6,16 +6,17 @@
 //  3. A reference has one subscript for each axis of its buffer. Subscripts, bounds and conditions are
 //     integers, and no length is a negative constant. No tile or box is larger than `limits::kSize` bytes.
 //  4. Operands have the dtypes and shapes that typing.h asks for.
-//  5. A `fused` holds only `alloc`s and vector ops, all with one loop shape. A tile in `reg` is declared in a
-//     `fused`, has no address, and is written before it is read.
+//  5. A `fused` holds only vector ops, all with one loop shape, and the `alloc`s of tiles in `reg`. Such a
+//     tile stands nowhere else and has no address, and each read of it follows a write of the same box.
 //  6. All the cores of a group reach each `mcast`, `barrier` and collective together, as uniformity.h says.
 //  7. From `infer-placement` on, each tile has a space and a layout. From `lower-collectives` on, no
-//     collective is left, and from `expand-tileops` on, no op that needs a template. From `plan-memory` on,
-//     each tile in SRAM has an address.
+//     collective is left. From `expand-tileops` on, each op is as machine_form.h asks. From `plan-memory`
+//     on, each tile in SRAM has an address.
 //
 // That waits and addresses are enough is for the static checker to prove.
 #include "ptoc/ir/verifier.h"
 
+#include "ir/machine_form.h"
 #include "ptoc/ir/printer.h"
 #include "ptoc/ir/typing.h"
 #include "ptoc/ir/uniformity.h"
@@ -44,6 +45,17 @@ AttrSet requiredAttrs(OpKind kind) {
   if (kind == OpKind::Reduce || kind == OpKind::AllReduce)
     return always | kClear | (kind == OpKind::Reduce ? kDim : kNone);
   return always | (kind == OpKind::Iota ? kDim : kind == OpKind::ReduceScatter ? kAxis : kNone);
+}
+
+/// The start and the length along each axis of a buffer.
+using Box = std::vector<std::pair<ExprId, ExprId>>;
+
+Box boxOf(Ref ref) {
+  Box box;
+  for (const Sub& sub : ref.subs)
+    if (sub.kind != Sub::Kind::New)
+      box.emplace_back(sub.start, sub.length);
+  return box;
 }
 
 enum class State : uint8_t { Undefined, Visible, Ended };
@@ -76,7 +88,8 @@ private:
   };
   struct TileFacts {
     State state = State::Undefined;
-    bool written = false;
+    /// For a tile in `reg`.
+    std::vector<Box> written;
   };
   struct VarFacts {
     State state = State::Undefined;
@@ -98,6 +111,8 @@ private:
       const bool sound = errors_.size() < kMostErrors && checks(op, around);
       if (op.buffer)
         tiles_[op.buffer].state = State::Visible;
+      if (op.dest && module_[op.dest.buffer].space == Space::Reg)
+        tiles_[op.dest.buffer].written.push_back(boxOf(op.dest));
       if (op.var)
         define(op.var);
       if (sound && info(op.kind).opClass == OpClass::Structure) {
@@ -225,15 +240,16 @@ private:
       }
       reference(input.ref);
       const Buffer& buffer = module_[input.ref.buffer];
-      require(buffer.space != Space::Reg || tiles_[input.ref.buffer].written,
-              "`%{}` is in `reg`, and is read before it is written", buffer.name);
+      const std::vector<Box>& written = tiles_[input.ref.buffer].written;
+      require(buffer.space != Space::Reg ||
+                  std::find(written.rbegin(), written.rend(), boxOf(input.ref)) != written.rend(),
+              "`%{}` is in `reg`, and this box of it is read before it is written", buffer.name);
     }
-    if (op_->dest) {
-      reference(op_->dest);
-      require(module_[op_->dest.buffer].space != Space::Reg || op_->kind != OpKind::Reduce,
-              "a `reduce` cannot write `%{}`, which is in `reg`", module_[op_->dest.buffer].name);
-      tiles_[op_->dest.buffer].written = true;
-    }
+    if (!op_->dest)
+      return;
+    reference(op_->dest);
+    if (const Buffer& buffer = module_[op_->dest.buffer]; buffer.space == Space::Reg)
+      require(op_->kind != OpKind::Reduce, "a `reduce` cannot write `%{}`, which is in `reg`", buffer.name);
   }
 
   void scalar(ExprId id, bool mayBeFloat) {
@@ -292,6 +308,7 @@ private:
             "`slot_axes` must leave `%{}` at least one axis", tile.name);
     require(tile.space != Space::Dram, "a tile cannot be in `dram`");
     require(tile.space != Space::Reg || around.fused, "a tile in `reg` must be declared inside a `fused`");
+    require(tile.space == Space::Reg || !around.fused, "a tile declared inside a `fused` must be in `reg`");
     const bool inSram = tile.space && tile.space != Space::Reg;
     require(!tile.address || (inSram && *tile.address >= 0 && *tile.address <= limits::kSize),
             "`%{}` can have an address only with a space in SRAM, and none below 0", tile.name);
@@ -332,8 +349,8 @@ private:
     const OpInfo& described = info(op_->kind);
     require(stage_ < kLowered || described.opClass != OpClass::Collective,
             "no `{}` may be left after `lower-collectives`", name());
-    require(stage_ < kExpanded || described.level != Level::Source || op_->kind == OpKind::Fence,
-            "no `{}` may be left after `expand-tileops`", name());
+    if (stage_ >= kExpanded)
+      checkMachineForm(module_, *op_);
   }
 
   static constexpr size_t kPlaced = stageOf("infer-placement");

@@ -87,6 +87,7 @@ TEST_CASE("bad declarations") {
   checkFiles({
     {"// nothing", "the file has no kernel"},
     {"\xff\xfek", "the file is in UTF-16"},
+    {"// a\rkernel @k() {}\r", "lines end in a bare carriage return"},
     {"kernel @a() {}\nkernel @b() {}", "choose `a` or `b` with --kernel"},
     {"kernel @a() {}\nkernel $@a$() {}", "`@a` is already defined"},
     {"const A = 1, $A$ = 2\nkernel @k() {}", "the const `A` is already defined"},

@@ -37,6 +37,8 @@ TEST_CASE("bad edits of printed IR") {
     {"$%a$ = alloc f32[8] {space = reg}", "must be declared inside a `fused`"},
     {"$%a$ = alloc f32[8] {address = 0}", "can have an address only with a space in SRAM"},
     {"%a = alloc f32[8] {slot_axes = $1$}", "`slot_axes` must be at most 0"},
+    {"fused { $%a$ = alloc f32[8] }", "a tile declared inside a `fused` must be in `reg`"},
+    {"fused {\n%r = alloc f32[9] {space = reg}\nexp %u -> %r[0 : 8]\n$exp$ %r[1 : 9] -> %u\n}", "this box of it is read"},
     {"fused { $copy$ %u -> %u }", "a `fused` holds only vector ops, not `copy`"},
     {"fused {\nexp %u -> %u\n$exp$ %t -> %t\n}", "does not run over the same shape"},
     {"fused {\n%r = alloc f32[8] {space = reg}\n$exp$ %r -> %u\n}", "read before it is written"},
@@ -56,6 +58,10 @@ TEST_CASE("each pass's promise holds from then on") {
   checkRejected(after("infer-placement", "$%a$ = alloc f32[8] {space = rsram}"), "must have a space and a layout");
   checkRejected(after("lower-collectives", tile + "$all_reduce$ %a -> %a {op = sum}"), "no `all_reduce` may be left");
   checkRejected(after("fuse", tile + "fence\n$tanh$ %a -> %a"), "no `tanh` may be left after `expand-tileops`");
+  checkRejected(after("fuse", tile + "$reduce$ %a -> %a[0] {op = absmax}"), "no `reduce` by `absmax` may be left");
+  checkRejected(after("fuse", "%a = alloc f32[8] {space = wsram, layout = row}\n$exp$ %a -> %a"), "`exp` needs `%a` to have the space `rsram`");
+  checkRejected(after("fuse", "%a = alloc f32[8] {space = asram, layout = row}\n%b = $load$ %a[0]"), "`load` needs `%a` to have the space `rsram`");
+  checkRejected(after("fuse", tile + "%h = alloc f16[1, 1] {space = asram, layout = row}\n$mma$ %h, %h -> %a[0 : 1, new]"), "`mma` needs `%h` to have the layout `zz`");
   checkRejected(after("insert-sync", "$%a$ = alloc f32[8] {space = rsram, layout = row}"), "must have an address");
   CHECK(errorsOf(after("lower-collectives", tile + "tanh %a -> %a")).empty());
 }
