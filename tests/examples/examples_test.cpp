@@ -51,6 +51,12 @@ TEST_CASE("each example is right when interpreted, and at each level") {
   }
 }
 
+/// Empty if the texts are the same.
+std::string firstDifference(const std::string& got, const std::string& wanted) {
+  const auto place = std::mismatch(got.begin(), got.end(), wanted.begin(), wanted.end()).first - got.begin();
+  return got == wanted ? "" : got.substr(place, 80) + "\ninstead of\n" + wanted.substr(place, 80);
+}
+
 void checkResumes(const Source& source, const CompileOptions& options) {
   const Compiler compiler;
   const std::string direct = instructionsOf(valueOf(compiler.compile(source, options)));
@@ -58,8 +64,9 @@ void checkResumes(const Source& source, const CompileOptions& options) {
     INFO("after ", pass.name);
     const Source ir{valueOf(compiler.compile(source, options, {Emit::Ir, std::string(pass.name)})),
                     "printed"};
-    CHECK(valueOf(compiler.compile(ir, {}, {Emit::Ir, "", std::vector<std::string>()})) == ir.text);
-    CHECK(instructionsOf(valueOf(compiler.compile(ir))) == direct);
+    const Goal noPasses{Emit::Ir, "", std::vector<std::string>()};
+    CHECK(firstDifference(valueOf(compiler.compile(ir, {}, noPasses)), ir.text) == "");
+    CHECK(firstDifference(instructionsOf(valueOf(compiler.compile(ir))), direct) == "");
   }
 }
 
