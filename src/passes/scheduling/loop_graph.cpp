@@ -105,9 +105,9 @@ private:
   /// Nothing is gained by parting the multicasts that scatter one tile into another, and the search is spared
   /// them.
   bool areOneBatch(const Op& a, const Op& b) const {
-    return a.kind == OpKind::Mcast && b.kind == OpKind::Mcast && a.loc == b.loc &&
-           a.dest.buffer == b.dest.buffer && a.inputs[0].ref.buffer == b.inputs[0].ref.buffer &&
-           a.inputs[0].ref.buffer != a.dest.buffer && !analysis::mayOverlap(exprs_, a.dest, b.dest);
+    return a.kind == OpKind::Mcast && b.kind == OpKind::Mcast && a.dest.buffer == b.dest.buffer &&
+           a.inputs[0].ref.buffer == b.inputs[0].ref.buffer && a.inputs[0].ref.buffer != a.dest.buffer &&
+           !analysis::mayOverlap(exprs_, a.dest, b.dest);
   }
 
   /// A `load` is repeated for each statement that needs its value. Where its tile changes meanwhile that
