@@ -86,8 +86,10 @@ TEST_CASE("two live slots: each is guarded, and the load still overlaps the work
     }
     copy %s -> %Y
   })"};
-  
+  const auto reports =
       trial.expect([](int64_t i) { return sum(8, [=](int64_t k) { return x(k * 4096 + i); }); });
+  // A load takes 116 cycles, and at least six of the eight must hide behind an add.
+  CHECK(reports[2].cycles < reports[0].cycles - 6 * 100);
 }
 
 TEST_CASE("through DRAM: a load or multicast waits for the store of its region, and of no other") {
