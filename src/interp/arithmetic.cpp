@@ -69,7 +69,7 @@ template <class Number, class Function>
 void foldWith(Value& partial, const Value& value, int64_t axis, Function function) {
   const auto [outer, length, inner] = around(value.shape, axis);
   if (outer * inner != partial.size())
-    internalError("a reduction does not fit its destination");
+    throw Misfit();
   const Cell* next = value.cells.data();
   for (int64_t i = 0; i < outer; ++i)
     for (int64_t k = 0; k < length; ++k)

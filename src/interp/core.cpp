@@ -62,7 +62,11 @@ void Core::advance() {
     countStep();
     if (needsOtherCores(current()))
       return;
-    execute(current());
+    try {
+      execute(current());
+    } catch (const Misfit&) {
+      faultMisfit();
+    }
   }
 }
 
@@ -256,12 +260,16 @@ Value Core::read(ir::Ref ref) const {
 
 void Core::write(const Box& box, const Value& value) {
   if (value.size() != countOf(box.shape))
-    internalError("a result does not fit its destination", current().loc);
+    faultMisfit();
   memory_.write(box, value);
 }
 
 void Core::fault(const std::string& message, std::vector<Note> notes) const {
   throw Error(Status::Fault, current().loc, fmt::format("core {}: {}", id_, message), std::move(notes));
+}
+
+void Core::faultMisfit() const {
+  fault("the lengths of the operands do not agree");
 }
 
 void Core::faultUndefined(const Box& box, int64_t index) const {

@@ -55,6 +55,7 @@ private:
   void reduce(const ir::Op& op);
   void multiply(const ir::Op& op);
   Cell scalar(ir::ExprId expr, DType dtype) const;
+  [[noreturn]] void faultMisfit() const;
   [[noreturn]] void faultUndefined(const Box& box, int64_t index) const;
 
   Run& run_;

@@ -61,12 +61,12 @@ Value stretch(Value value, const ir::Sizes& shape) {
   for (size_t back = 1; back <= shape.size(); ++back) {
     const int64_t length = back <= value.shape.size() ? value.shape[value.shape.size() - back] : 1;
     if (length != 1 && length != shape[shape.size() - back])
-      internalError("an operand does not stretch to its destination");
+      throw Misfit();
     strides[shape.size() - back] = length == 1 ? 0 : stride;
     stride *= length;
   }
   if (stride != value.size())
-    internalError("an operand is larger than its destination");
+    throw Misfit();
   Value result = emptyLike(value, shape);
   appendStretched(result, value, strides, 0, 0);
   return result;

@@ -56,6 +56,9 @@ struct Value {
   bool isDefined(int64_t index) const { return defined.empty() || defined[index] != 0; }
 };
 
+/// Thrown where run-time lengths that must agree do not, which only edited IR can bring about.
+struct Misfit : std::exception {};
+
 /// The product of the sizes, saturating.
 int64_t countOf(std::span<const int64_t> sizes);
 

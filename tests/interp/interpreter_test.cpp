@@ -286,6 +286,15 @@ TEST_CASE("faults name the core and the line") {
         }).find("replicas") != std::string::npos);
 }
 
+TEST_CASE("run-time lengths that disagree in edited IR are a fault") {
+  for (const std::string op : {"copy", "neg"}) {
+    const std::string body = op + " %x[0 +: 2 * core.col] -> %y";
+    CHECK(failureOf([&] {
+            interpret("module {version = 1, mesh = (1, 2)}\n" + meshKernel(body, 2), {1, 2}, {});
+          }) == "3 7: core 0: the lengths of the operands do not agree");
+  }
+}
+
 TEST_CASE("a collective that one member skips is a deadlock") {
   // The front end refuses such a program, so the condition is changed behind its back.
   ir::Module module = frontend::parse(
