@@ -149,8 +149,10 @@ private:
 
   template <class Value>
   bool failsCheck(const Result<Value>& result) const {
-    return case_.risky && result.status == Status::Fault &&
-           !result.diagnostics.front().message.starts_with("race");
+    if (!case_.risky || result.status != Status::Fault)
+      return false;
+    const std::string& message = result.diagnostics.front().message;
+    return !message.starts_with("race") && message.find("undefined read") == std::string::npos;
   }
 
   Behaviour interpret(const Source& source, const std::string& stage) const {

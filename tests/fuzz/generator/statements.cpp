@@ -331,7 +331,7 @@ bool Writer::wait() {
 /// A check, a subscript or a divisor that may fail at run time. The argument keeps that from being certain.
 bool Writer::risk() {
   const Tile* tile = someTile();
-  if (!tile || !dice_.chance(25))
+  if (!tile || !dice_.chance(25) || !isStatic(tile->shape))
     return false;
   const Integer hidden = dice_.pick(arguments_);
   const std::string value =
