@@ -48,7 +48,8 @@ TEST_CASE("late receiver: it finishes its mma before it lets the next multicast 
     const auto term = [=](int64_t k) {
       return x(k / 8 * 64 + i % 64 / 8 * 8 + k % 8) * x(k % 8 * 8 + i % 8);
     };
-    return (1 + 4 * (i / 64)) * sum(32, term);
+    const int64_t repeats = 1 + 4 * (i / 64);
+    return repeats * sum(32, term);
   });
 }
 

@@ -29,6 +29,7 @@ Inputs inputsOf(const Trial& trial, const Signature& signature) {
     if (tensor.intent == Intent::Out)
       continue;
     std::vector<int64_t> shape;
+    shape.reserve(tensor.dims.size());
     for (const Dim& dim : tensor.dims)
       shape.push_back(dim.value);
     Array& array = inputs.arrays[tensor.name] = Array::zeros(tensor.dtype, shape);

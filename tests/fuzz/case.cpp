@@ -81,6 +81,7 @@ Inputs Case::inputs(const Signature& signature) const {
     if (tensor.intent == Intent::Out)
       continue;
     std::vector<int64_t> shape;
+    shape.reserve(tensor.dims.size());
     for (const Dim& dim : tensor.dims)
       shape.push_back(args.contains(dim.name) ? std::stoll(args.at(dim.name)) : dim.value);
     Array& array = inputs.arrays[tensor.name] = Array::zeros(tensor.dtype, shape);

@@ -48,7 +48,8 @@ Status runSeeds(int64_t first, int64_t count) {
     }
     if (const double seconds = cpuSeconds() - start; seconds > kSlowSeconds)
       fmt::print("seed {} is slow: {:.1f} s\n", seed, seconds);
-    if (++done % kReportEvery == 0 || done == count)
+    ++done;
+    if (done % kReportEvery == 0 || done == count)
       fmt::print("{} programs, {} failed, {:.1f} ms of CPU each\n", done, failures,
                  1e3 * cpuSeconds() / static_cast<double>(done));
     std::fflush(stdout);

@@ -296,10 +296,10 @@ std::string Writer::tensorSlice(Type type, const Shape& shape, bool toWrite) {
     if (axis >= extra)
       subs.back() += " +: " + shape[axis - extra].text();
   }
-  const std::string ref = tensor.name + "[" + commaList(subs) + "]";
+  std::string ref = tensor.name + "[" + commaList(subs) + "]";
   if (dice_.chance(93))
     return ref;
-  const std::string view = fresh("v");
+  std::string view = fresh("v");
   line({view, " = view ", ref});
   return view;
 }
