@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxRank = 64;
+/// NumPy's `longdouble`, which a file holds in the format of its host.
+constexpr int64_t kLongDoubleBytes = 16;
 
 struct Header {
   std::string_view descr;
@@ -109,6 +111,8 @@ Stored parseDescr(std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   if (code == "f2" || code == "f4" || code == "f8")
     return {Kind::Float, code[1] - '0', big};
+  if (code == "f16" && sizeof(long double) == kLongDoubleBytes && !big)
+    return {Kind::Float, kLongDoubleBytes, false};
   if (code == "V2" || code == "bfloat16")
     return {Kind::Bfloat, 2, big};
   if (code == "b1" || code == "?")
@@ -185,6 +189,17 @@ void convertAll(Stored stored, const char* data, Array& array) {
                : convertTo<Bits, uint8_t>)(stored, data, array);
 }
 
+void convertLongDoubles(Stored /*stored*/, const char* data, Array& array) {
+  std::vector<double> narrowed(array.size());
+  for (size_t i = 0; i < narrowed.size(); ++i) {
+    long double value = 0;
+    std::memcpy(&value, data + i * sizeof value, sizeof value);
+    narrowed[i] = static_cast<double>(value);
+  }
+  convertAll<uint64_t>({Stored::Kind::Float, sizeof(double)}, reinterpret_cast<const char*>(narrowed.data()),
+                       array);
+}
+
 /// Reorders elements that were stored with the first axis fastest.
 Array fromFortranOrder(const Array& stored) {
   Array array = Array::zeros(stored.dtype, stored.shape);
@@ -246,10 +261,11 @@ Array parseNpy(std::string_view bytes, DType dtype) {
            fmt::format("the array holds floats ('{}'), but the tensor is {}", header.descr, nameOf(dtype)));
 
   Array array = Array::zeros(dtype, header.shape);
-  (stored.size == 8   ? convertAll<uint64_t>
-   : stored.size == 4 ? convertAll<uint32_t>
-   : stored.size == 2 ? convertAll<uint16_t>
-                      : convertAll<uint8_t>)(stored, bytes.data(), array);
+  (stored.size == kLongDoubleBytes ? convertLongDoubles
+   : stored.size == 8              ? convertAll<uint64_t>
+   : stored.size == 4              ? convertAll<uint32_t>
+   : stored.size == 2              ? convertAll<uint16_t>
+                                   : convertAll<uint8_t>)(stored, bytes.data(), array);
   if (header.fortranOrder)
     return fromFortranOrder(array);
   return array;

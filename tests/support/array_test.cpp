@@ -72,6 +72,7 @@ TEST_CASE("every ordinary .npy form reads alike") {
     CHECK(read(npy<float>("<f4", {1, -2}, "", false, version), DType::F32) == expected);
   CHECK(read(npy<float>(">f4", {1, -2}, "(2L,)"), DType::F16) == expected);
   CHECK(read(npy<double>(">f8", {1, -2}), DType::Bf16) == expected);
+  CHECK(read(npy<long double>("<f16", {1, -2}), DType::F32) == expected);
   CHECK(read(npy<uint16_t>("<f2", {0x3c00, 0xc000}), DType::F32) == expected);
   CHECK(read(npy<uint16_t>("|V2", {0x3f80, 0xc000}), DType::Bf16) == expected);
   CHECK(read(npy<uint16_t>("<V2", {0x3f80, 0xc000}), DType::F32) == expected);
