@@ -96,6 +96,7 @@ TEST_CASE("each command does its job") {
       {"check @k.tile --arg n=1", 0, "ok: all 8 elements of Y match the reference interpreter exactly"},
       {"tune --sweep N=4096,8,1000000000 @k.tile --arg n=1 -j 2", 0, "N=1000000000  skipped: "},
       {"tune @k.tile --sweep N=4096,8 --arg n=1 --in X=@x.npy", 0, "best: -D N=8"},
+      {"run @k.tile --arg %n=1 --in %X=@x.npy", 0, "cycles"},
       {"pack @t.csv", 0, "id,lower,upper,size,offset\na,0,2,8,"},
       {"pack @t.csv --capacity 12 -o @t.csv", 0, "3 buffers packed in 12 bytes; no packing is lower"},
       {"target --mesh 2x3", 0, "\"a4e\""},

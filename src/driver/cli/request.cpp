@@ -102,7 +102,9 @@ Option text(const char* names, const char* value, const char* help, std::string&
 Option namedValues(const char* names, const char* value, const char* help,
                    std::map<std::string, std::string>& to) {
   return {names, value, help, [&to](Text given) {
-            if (const Define entry = assignment(given); !to.insert(entry).second)
+            // A parameter may be named as the kernel spells it.
+            if (const Define entry = assignment(given.substr(given.starts_with('%') ? 1 : 0));
+                !to.insert(entry).second)
               misuse(fmt::format("'{}' is given twice", entry.first));
           }};
 }
