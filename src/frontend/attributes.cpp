@@ -65,8 +65,7 @@ Core evaluateCore(Context& context, const Node& node) {
   return core;
 }
 
-int64_t evaluateStaticCore(Context& context, const Node& node) {
-  const Core core = evaluateCore(context, node);
+int64_t staticId(Context& context, const Core& core, const Node& node) {
   const Mesh mesh = context.module.mesh;
   if (!core.isStatic)
     reject(node.loc, "this core must be a compile-time value", whereDefined(context, node));
@@ -88,6 +87,17 @@ int64_t evaluateSet(const Context& context, const Node& node, std::string_view w
   return static_cast<int64_t>(bits);
 }
 
+/// Every core reaches a `barrier`, so the whole mesh can stand in for a group that is chosen at run time.
+int64_t evaluateGroup(Context& context, const Node& node) {
+  bool isStatic = true;
+  const int64_t members = evaluateSet(context, node, "cores", [&](const Node& member) {
+    const Core core = evaluateCore(context, member);
+    isStatic = isStatic && core.isStatic;
+    return isStatic ? staticId(context, core, member) : 0;
+  });
+  return isStatic ? members : info(AttrKey::Group).fallback;
+}
+
 ExprId evaluateScalarAttribute(Context& context, const Node& node, AttrKey key, std::string_view what) {
   if (key == AttrKey::Pad)
     return evaluateScalar(context, node, what).id;
@@ -102,16 +112,13 @@ Attr readAttribute(Context& context, const Node& node, AttrKey key, Causes& caus
   const std::string what = "`" + std::string(info(key).name) + "`";
   switch (info(key).type) {
   case AttrType::Int:
-    return module.makeAttr(key, key == AttrKey::Core ? evaluateStaticCore(context, node)
+    return module.makeAttr(key, key == AttrKey::Core ? staticId(context, evaluateCore(context, node), node)
                                                      : evaluateStatic(context, node, what));
   case AttrType::Bool: return module.makeAttr(key, evaluateStatic(context, node, what) != 0);
   case AttrType::Scalar: return {key, evaluateScalarAttribute(context, node, key, what), {}};
   case AttrType::Reducer: return module.makeAttr(key, evaluateWord<Reducer>(context, node, "reducer"));
   case AttrType::Direction: return module.makeAttr(key, evaluateWord<Direction>(context, node, "direction"));
-  case AttrType::Cores:
-    return module.makeAttr(key, evaluateSet(context, node, "cores", [&](const Node& core) {
-                             return evaluateStaticCore(context, core);
-                           }));
+  case AttrType::Cores: return module.makeAttr(key, evaluateGroup(context, node));
   case AttrType::Units:
     return module.makeAttr(key, evaluateSet(context, node, "units", [&](const Node& unit) {
                              return chooseWord(context, unit, kNames<Unit>, "unit");
