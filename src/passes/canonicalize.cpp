@@ -110,6 +110,16 @@ private:
     return info(op.kind).opClass == OpClass::Collective || op.kind == OpKind::Mcast;
   }
 
+  /// An author's choice of memory must be judged against every use, even one whose result nobody reads.
+  bool usesPinnedTile(const Op& op) const {
+    bool found = false;
+    forEachRef(op, [&](Ref ref) {
+      const Buffer& tile = module_[ref.buffer];
+      found = found || tile.space == Space::Asram || tile.space == Space::Wsram;
+    });
+    return found;
+  }
+
   bool isDead(const Op& op) {
     if (op.kind == OpKind::Alloc)
       return tiles_[op.buffer].all == 0;
@@ -117,7 +127,8 @@ private:
       return vars_[op.var] == 0;
     if (info(op.kind).opClass == OpClass::Structure)
       return op.body.empty() && op.orElse.empty();
-    return op.dest && !module_[op.dest.buffer].isTensor() && tiles_[op.dest.buffer].reads == 0;
+    return op.dest && !module_[op.dest.buffer].isTensor() && tiles_[op.dest.buffer].reads == 0 &&
+           !usesPinnedTile(op);
   }
 
   Module& module_;
