@@ -4,6 +4,7 @@
 #include "ptoc/support/limits.h"
 
 #include <numeric>
+#include <utility>
 
 namespace ptoc::checker {
 
@@ -17,14 +18,20 @@ int64_t saturatingProduct(int64_t a, int64_t b) {
   return static_cast<int64_t>(std::min<__int128>(__int128{a} * b, 2 * limits::kSize));
 }
 
-/// Whether `value` leaves a remainder by `modulus`, whatever its variables are. Modulo `m`, `x mod m` is `x`.
+/// Modulo `m`, `x mod m` is `x`. Pipelining a loop inside another nests such remainders a few deep.
+Linear withoutRemainders(const Exprs& exprs, Linear value, int64_t modulus) {
+  constexpr int kDeepest = 4;
+  for (int depth = 0; depth < kDeepest; ++depth)
+    for (const auto [expr, factor] : std::exchange(value.terms, {})) {
+      const Expr& node = exprs[expr];
+      value.add(exprs, node.kind == ExprKind::Mod && exprs.is(node.rhs, modulus) ? node.lhs : expr, factor);
+    }
+  return value;
+}
+
+/// Whether `value` leaves a remainder by `modulus`, whatever its variables are.
 bool leavesRemainder(const Exprs& exprs, const Linear& value, int64_t modulus) {
-  Linear plain{value.constant, {}};
-  for (const auto [expr, factor] : value.terms)
-    plain.add(exprs,
-              exprs[expr].kind == ExprKind::Mod && exprs.is(exprs[expr].rhs, modulus) ? exprs[expr].lhs
-                                                                                      : expr,
-              factor);
+  const Linear plain = withoutRemainders(exprs, value, modulus);
   for (const auto [expr, factor] : plain.terms)
     if (__int128{factor} * exprs[expr].multiple % modulus != 0)
       return false;
