@@ -82,7 +82,7 @@ ir::Module Compilation::parse() const {
                                           .defines = options_.defines});
   });
   ir::Settings& settings = module.settings;
-  settings.optLevel = options_.optLevel.value_or(settings.optLevel);
+  settings.optLevel = std::min(options_.optLevel.value_or(settings.optLevel), highestLevel_);
   settings.vendorSync |= options_.vendorSync;
   settings.spillBytes = std::max(settings.spillBytes, spillBytes_);
   return module;
@@ -133,7 +133,18 @@ void Compilation::prove(ir::Module& module, Status statusIfUnproven) {
 
 std::string Compilation::assemble() {
   for (const size_t earlierDiagnostics = diagnostics_.size();; diagnostics_.resize(earlierDiagnostics)) {
-    ir::Module module = lower({});
+    std::optional<ir::Module> lowered;
+    try {
+      lowered = lower({});
+    } catch (const passes::Overflow&) {
+      if (spillBytes_ == 0 || highestLevel_ == 0)
+        throw;
+      // The room was kept for the spills of optimised code, and plainer code may need less.
+      spillBytes_ = 0;
+      --highestLevel_;
+      continue;
+    }
+    ir::Module& module = *lowered;
     backend::Output output = timed("back end", [&] { return backend::emitAssembly(module, target_); });
     if (!output.assembly.empty())
       return std::move(output.assembly);

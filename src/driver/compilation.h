@@ -38,6 +38,8 @@ private:
   Target target_;
   /// What the back end asked the planner to leave free.
   int64_t spillBytes_ = 0;
+  /// Lowered when no room can be found for the spills.
+  int highestLevel_ = 2;
   /// Whether the source is printed IR that has its addresses already.
   bool wasPlanned_ = false;
 };
