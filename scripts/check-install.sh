@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs the committed tree into a temporary prefix, from a `meson dist` archive or from a clone, and uses the
 # result from outside: the command, its completion, the man page, the examples and the library.
-# usage: scripts/check-install.sh [dist|clone]
+# usage: scripts/check-install.sh [dist|clone [MESON_OPTION...]]
 source "$(dirname "$0")/common.sh"
 
 need_packages "${BUILD_PACKAGES[@]}" git xz-utils
@@ -17,10 +17,10 @@ if [[ ${1:-dist} == dist ]]; then
   tar -xf clone/build/meson-dist/ptoc-*.tar.xz -C source --strip-components 1
 fi
 
-# Without optimisation, since only the packaging is under test.
-meson setup build source --prefix "$work/prefix" --libdir lib -Dtests=false -Doptimization=0 >/dev/null
-meson install -C build --quiet
-rm -rf build source clone
+# The build folder lies where a checkout's does, so ccache, if there is one, can reuse that build's objects.
+meson setup source/build source --prefix "$work/prefix" --libdir lib -Dtests=false "${@:2}" >/dev/null
+meson install -C source/build --quiet
+rm -rf source clone
 
 export PATH=$work/prefix/bin:$PATH PKG_CONFIG_PATH=$work/prefix/lib/pkgconfig
 examples=prefix/share/ptoc/examples
