@@ -1,5 +1,6 @@
 // Brings the program to the form that later passes expect.
 #include "passes/canonical/split_tiles.h"
+#include "passes/canonical/unroll.h"
 #include "ptoc/analysis/access.h"
 #include "ptoc/ir/builder.h"
 #include "ptoc/passes/passes.h"
@@ -222,8 +223,10 @@ private:
 
 } // namespace
 
-void canonicalize(Module& module, const Context& /*context*/) {
+void canonicalize(Module& module, const Context& context) {
   module.body = Folder(module).fold(module.body);
+  if (module.settings.optLevel >= 1)
+    unrollShortLoops(module, context);
   splitTiles(module);
   module.body = DeadCode(module).sweep(module.body);
   if (module.settings.optLevel >= 1)

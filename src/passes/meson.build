@@ -1,6 +1,7 @@
 passes_lib = static_library('passes',
   files(
     'canonical/split_tiles.cpp',
+    'canonical/unroll.cpp',
     'canonicalize.cpp',
     'expand_tileops.cpp',
     'fuse.cpp',
