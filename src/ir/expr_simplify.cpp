@@ -75,7 +75,16 @@ ExprId Exprs::tripCount(ExprId lower, ExprId upper, int64_t step) {
   if (is(lower, 0))
     return max(ceilDiv(upper, integer(step)), integer(0));
   // Clamping first keeps bounds that are far apart the wrong way round from wrapping.
-  return max(ceilDiv(sub(max(upper, lower), lower), integer(step)), integer(0));
+  const ExprId end = max(upper, lower);
+  if (constant(lower) && constant(end)) {
+    const uint64_t span = static_cast<uint64_t>(*constant(end)) - static_cast<uint64_t>(*constant(lower));
+    return integer(
+        static_cast<int64_t>(std::min<uint64_t>(span / step + (span % step != 0 ? 1 : 0), INT64_MAX)));
+  }
+  // With so long a step, a loop can finish though the distance between its bounds does not fit.
+  if (step > INT32_MAX)
+    return max(add(sub(div(end, step), div(lower, step)), lt(mod(lower, step), mod(end, step))), integer(0));
+  return max(ceilDiv(sub(end, lower), integer(step)), integer(0));
 }
 
 ExprId Exprs::truth(ExprId a) {
