@@ -31,10 +31,11 @@ public:
       end = above->second;
       erase(above);
     }
-    if (auto below = byOffset_.lower_bound(begin); below != byOffset_.begin() && (--below)->second == begin) {
-      begin = below->first;
-      erase(below);
-    }
+    if (const auto next = byOffset_.lower_bound(begin); next != byOffset_.begin())
+      if (const auto below = std::prev(next); below->second == begin) {
+        begin = below->first;
+        erase(below);
+      }
     insert(begin, end);
   }
 
