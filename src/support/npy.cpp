@@ -230,8 +230,8 @@ Header takeHeader(std::string_view& bytes) {
   const int version = static_cast<uint8_t>(take(kMagic.size() + 2)[kMagic.size()]);
   if (version < 1 || version > 3)
     reject({}, fmt::format("the .npy version is {}; 1 to 3 are supported", version));
-  const size_t length =
-      version == 1 ? loadBits<uint16_t>(take(2).data(), false) : loadBits<uint32_t>(take(4).data(), false);
+  const size_t length = version == 1 ? loadBits<uint16_t>(&take(2).front(), false)
+                                     : loadBits<uint32_t>(&take(4).front(), false);
   return HeaderParser(take(length)).parse();
 }
 
