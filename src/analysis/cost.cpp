@@ -11,17 +11,7 @@ using namespace ir;
 int64_t arithmeticWeight(const Module& module, const Target& target, const Op& op) {
   if (op.kind == OpKind::Move || op.kind == OpKind::Fill || !op.dest)
     return 0;
-  constexpr std::array<std::pair<OpKind, VectorWork>, 6> kCostly{{{OpKind::Exp, VectorWork::Exp},
-                                                                  {OpKind::Exp2, VectorWork::Exp2},
-                                                                  {OpKind::Log, VectorWork::Ln},
-                                                                  {OpKind::Recip, VectorWork::Recip},
-                                                                  {OpKind::Rsqrt, VectorWork::Rsqrt},
-                                                                  {OpKind::Div, VectorWork::Div}}};
-  VectorWork work = VectorWork::Other;
-  for (const auto& [kind, costly] : kCostly)
-    work = op.kind == kind ? costly : work;
-  if (op.kind == OpKind::Reduce)
-    work = module.wordAttr<Reducer>(op, AttrKey::Op) == Reducer::Sum ? VectorWork::Sum : VectorWork::MinMax;
+  const VectorWork work = workOf(op.kind, module.wordAttr<Reducer>(op, AttrKey::Op));
   const DType dtype = module.dtypeOf(op.dest);
   const bool rounds = op.kind != OpKind::Cast && dtype != DType::Bool && sizeOf(dtype) < sizeOf(DType::F32);
   return target.vector.weight(work) + (rounds ? target.vector.weight(VectorWork::Other) : 0);

@@ -76,7 +76,7 @@ private:
   /// Returns the hazards that the loop's own accesses leave behind it.
   Hazards runLoop(const Op& loop, Control control) {
     const int64_t step = module_.intAttr(loop, AttrKey::Step);
-    const ExprId trips = tripCount(loop);
+    const ExprId trips = module_.tripCount(loop);
     const int64_t most = exprs_[trips].range.hi;
     Hazards older;
     if (most == 0)
@@ -100,7 +100,7 @@ private:
   void carryThroughLoop(const Op& loop, Hazards& hazards) {
     if (hazards.empty())
       return;
-    const Range trips = exprs_[tripCount(loop)].range;
+    const Range trips = exprs_[module_.tripCount(loop)].range;
     Hazards later = hazards;
     for (int64_t trip = 0; trip <= kExactTrips && trip < trips.hi; ++trip) {
       Substitution known(exprs_);
@@ -121,9 +121,9 @@ private:
       const Op& op = module_[id];
       if (op.kind == OpKind::For && !known) {
         carryThroughLoop(op, hazards);
-      } else if (op.kind == OpKind::For && exprs_[tripCount(op)].range.lo > 0) {
+      } else if (op.kind == OpKind::For && exprs_[module_.tripCount(op)].range.lo > 0) {
         carry(op.body, hazards, known);
-      } else if (op.kind == OpKind::For && exprs_.is(tripCount(op), 0)) {
+      } else if (op.kind == OpKind::For && exprs_.is(module_.tripCount(op), 0)) {
         continue;
       } else if (op.kind == OpKind::For || op.kind == OpKind::If) {
         Hazards taken = hazards;
@@ -175,11 +175,6 @@ private:
   }
 
   ExprId unknown(Range range) { return exprs_.read(exprs_.newVar({.range = range})); }
-
-  ExprId tripCount(const Op& loop) {
-    return exprs_.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar,
-                            module_.intAttr(loop, AttrKey::Step));
-  }
 
   Control inside(const Op& op, Control control) const {
     for (const Operand& input : op.inputs)

@@ -86,6 +86,10 @@ ExprId Module::room(BufferId tensor, int axis) {
   return exprs.ceilDiv(split.size, exprs.integer(split.parts));
 }
 
+ExprId Module::tripCount(const Op& loop) {
+  return exprs.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar, intAttr(loop, AttrKey::Step));
+}
+
 ExprId Module::scalarAttr(const Op& op, AttrKey key) {
   const Attr* attr = op.find(key);
   return attr ? attr->value : exprs.integer(info(key).fallback);

@@ -33,8 +33,7 @@ private:
       if (op.kind == OpKind::Assert && !learn(op.inputs[0].scalar))
         continue;
       if (op.kind == OpKind::For) {
-        const ExprId trips = module_.exprs.tripCount(op.inputs[0].scalar, op.inputs[1].scalar,
-                                                     module_.intAttr(op, AttrKey::Step));
+        const ExprId trips = module_.tripCount(op);
         if (module_.exprs.is(trips, 0))
           continue;
         if (module_.exprs.is(trips, 1) && module_.exprs.constant(module_.exprs.read(op.var))) {

@@ -59,10 +59,9 @@ private:
   }
 
   void write(const Waits& waits, SourceLoc loc) {
-    if (waits.units != 0) {
+    if (waits.units != 0)
       module_.setAttr(emit(OpKind::Sync, waits.syncCause, loc),
                       module_.makeAttr(AttrKey::Units, waits.units));
-    }
     if (waits.cores != 0) {
       Op& barrier = emit(OpKind::Barrier, waits.barrierCause, loc);
       if (waits.dir != Direction::All)

@@ -110,7 +110,7 @@ private:
   std::string pipeline(OpId id, int64_t repeats) {
     const Op& loop = module_[id];
     const int64_t pinned = module_.intAttr(loop, AttrKey::Stages);
-    const int64_t mostTrips = module_.exprs[tripCount(module_, loop)].range.hi;
+    const int64_t mostTrips = module_.exprs[module_.tripCount(loop)].range.hi;
     int allowance = kMostOps;
     spend(loop.body, allowance);
     if (pinned == 1)

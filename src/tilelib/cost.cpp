@@ -78,19 +78,6 @@ private:
   std::unordered_map<int64_t, ExprId> runTime_;
 };
 
-VectorWork workOf(OpKind kind) {
-  constexpr std::array<std::pair<OpKind, VectorWork>, 6> kCostly{{{OpKind::Exp, VectorWork::Exp},
-                                                                  {OpKind::Exp2, VectorWork::Exp2},
-                                                                  {OpKind::Log, VectorWork::Ln},
-                                                                  {OpKind::Recip, VectorWork::Recip},
-                                                                  {OpKind::Rsqrt, VectorWork::Rsqrt},
-                                                                  {OpKind::Div, VectorWork::Div}}};
-  for (const auto& [costly, work] : kCostly)
-    if (kind == costly)
-      return work;
-  return VectorWork::Other;
-}
-
 /// Adds up the body of one vector loop.
 class VectorLoop {
 public:
@@ -101,13 +88,9 @@ public:
       if (input.kind == KeyOperand::Kind::Box && input.space != Space::Reg)
         charge(std::exchange(hasLoaded_, true) ? VectorWork::FurtherLoad : VectorWork::FirstLoad);
     elements_ = (key.op == OpKind::Reduce ? key.inputs[0] : key.dest).elements();
-    if (key.op == OpKind::Reduce) {
-      charge(key.attr<Reducer>(AttrKey::Op) == Reducer::Sum ? VectorWork::Sum : VectorWork::MinMax);
-      return;
-    }
     if (key.op != OpKind::Move && key.op != OpKind::Fill)
-      charge(workOf(key.op));
-    if (key.dest.space != Space::Reg)
+      charge(workOf(key.op, key.attr<Reducer>(AttrKey::Op)));
+    if (key.dest.space != Space::Reg && key.op != OpKind::Reduce)
       charge(VectorWork::Store);
   }
 
@@ -146,8 +129,7 @@ private:
     if (op.kind == OpKind::If)
       return std::max(cyclesOf(op.body), cyclesOf(op.orElse));
     if (op.kind == OpKind::For) {
-      const ExprId trips = module_.exprs.tripCount(op.inputs[0].scalar, op.inputs[1].scalar,
-                                                   module_.intAttr(op, AttrKey::Step));
+      const ExprId trips = module_.tripCount(op);
       return saturatingProduct(module_.exprs[trips].range.hi, cyclesOf(op.body));
     }
     if (op.kind == OpKind::Fused)

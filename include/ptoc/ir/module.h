@@ -170,6 +170,8 @@ public:
   ExprId origin(BufferId tensor, int axis);
   ExprId room(BufferId tensor, int axis);
 
+  ExprId tripCount(const Op& loop);
+
   /// The attribute or its default, as a scalar or as a compile-time integer.
   ExprId scalarAttr(const Op& op, AttrKey key);
   int64_t intAttr(const Op& op, AttrKey key) const;

@@ -190,6 +190,21 @@ constexpr bool isComparison(OpKind kind) {
 constexpr bool isVectorOp(OpKind kind) {
   return kind == OpKind::Fused || info(kind).opClass == OpClass::Elementwise || kind == OpKind::Reduce;
 }
+/// How a native vector op is charged. `reducer` matters only to a `reduce`.
+constexpr VectorWork workOf(OpKind kind, Reducer reducer) {
+  constexpr std::array<std::pair<OpKind, VectorWork>, 6> kCostly{{{OpKind::Exp, VectorWork::Exp},
+                                                                  {OpKind::Exp2, VectorWork::Exp2},
+                                                                  {OpKind::Log, VectorWork::Ln},
+                                                                  {OpKind::Recip, VectorWork::Recip},
+                                                                  {OpKind::Rsqrt, VectorWork::Rsqrt},
+                                                                  {OpKind::Div, VectorWork::Div}}};
+  if (kind == OpKind::Reduce)
+    return reducer == Reducer::Sum ? VectorWork::Sum : VectorWork::MinMax;
+  for (const auto& [costly, work] : kCostly)
+    if (kind == costly)
+      return work;
+  return VectorWork::Other;
+}
 
 } // namespace ptoc::ir
 

@@ -29,6 +29,26 @@ inline constexpr auto kNames<Unit> =
 template <>
 inline constexpr auto kNames<Direction> = std::to_array<std::string_view>({"horizontal", "vertical", "all"});
 
+/// The classes of work in a vector loop's body.
+enum class VectorWork : uint8_t {
+  FirstLoad,
+  FurtherLoad,
+  Store,
+  Exp,
+  Exp2,
+  Ln,
+  Recip,
+  Rsqrt,
+  Div,
+  Sum,
+  MinMax,
+  Other
+};
+template <>
+inline constexpr auto kNames<VectorWork> =
+    std::to_array<std::string_view>({"first_load", "further_load", "store", "exp", "exp2", "ln", "recip",
+                                     "rsqrt", "div", "reduce_sum", "reduce_min_max", "other"});
+
 template <class Enum>
 constexpr std::string_view nameOf(Enum value) {
   return kNames<Enum>[static_cast<size_t>(value)];

@@ -49,26 +49,6 @@ struct TensorCore {
   bool operator==(const TensorCore&) const = default;
 };
 
-/// The classes of work in a vector loop's body.
-enum class VectorWork : uint8_t {
-  FirstLoad,
-  FurtherLoad,
-  Store,
-  Exp,
-  Exp2,
-  Ln,
-  Recip,
-  Rsqrt,
-  Div,
-  Sum,
-  MinMax,
-  Other
-};
-template <>
-inline constexpr auto kNames<VectorWork> =
-    std::to_array<std::string_view>({"first_load", "further_load", "store", "exp", "exp2", "ln", "recip",
-                                     "rsqrt", "div", "reduce_sum", "reduce_min_max", "other"});
-
 struct VectorUnit {
   int64_t latency = 0;
   /// Element counts round up to this.

@@ -1,7 +1,6 @@
 // Makes one loop of a perfect nest.
 #include "passes/scheduling/collapse.h"
 
-#include "passes/scheduling/timing.h"
 #include "ptoc/ir/builder.h"
 
 #include <fmt/core.h>
@@ -42,11 +41,11 @@ private:
     if (outer.body.size() != 1 || module_[outer.body[0]].kind != OpKind::For)
       return false;
     const Op& inner = module_[outer.body[0]];
-    const ExprId innerTrips = tripCount(module_, inner);
+    const ExprId innerTrips = module_.tripCount(inner);
     const Range trips = exprs_[innerTrips].range;
     return !outer.find(AttrKey::Stages) && !inner.find(AttrKey::Stages) &&
            !exprs_.uses(innerTrips, outer.var) && trips.hi > 0 && trips.hi <= kMostInnerTrips &&
-           exprs_[tripCount(module_, outer)].range.hi <= kMostOuterTrips && !updatesByIndex(outer, inner);
+           exprs_[module_.tripCount(outer)].range.hi <= kMostOuterTrips && !updatesByIndex(outer, inner);
   }
 
   /// Such trips are told apart by their affine subscripts, which a division would hide.
@@ -69,8 +68,8 @@ private:
 
   void collapse(Op& outer) {
     const Op& inner = module_[outer.body[0]];
-    const ExprId innerTrips = tripCount(module_, inner);
-    const ExprId trips = exprs_.mul(tripCount(module_, outer), innerTrips);
+    const ExprId innerTrips = module_.tripCount(inner);
+    const ExprId trips = exprs_.mul(module_.tripCount(outer), innerTrips);
     // Where the inner loop is empty there is no trip to divide.
     const ExprId divisor = exprs_.max(innerTrips, exprs_.integer(1));
     Builder builder(module_, inner.loc);
@@ -78,7 +77,7 @@ private:
       Cloner cloner(builder);
       const auto bind = [&](const Op& loop, ExprId count) {
         // Clamping costs nothing where ranges prove it, and keeps the variable's range where they do not.
-        const ExprId last = exprs_.integer(exprs_[tripCount(module_, loop)].range.hi - 1);
+        const ExprId last = exprs_.integer(exprs_[module_.tripCount(loop)].range.hi - 1);
         const ExprId offset = exprs_.scale(exprs_.min(count, last), module_.intAttr(loop, AttrKey::Step));
         cloner.scalars.bind(loop.var, exprs_.add(cloner.scalars(loop.inputs[0].scalar), offset));
       };

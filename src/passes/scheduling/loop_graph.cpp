@@ -250,7 +250,7 @@ private:
       ExprId back = exprs_.integer(trips);
       if (trips == kFurthestDistance)
         back = exprs_.add(
-            back, exprs_.read(exprs_.newVar({.range = {0, exprs_[tripCount(module_, loop_)].range.hi}})));
+            back, exprs_.read(exprs_.newVar({.range = {0, exprs_[module_.tripCount(loop_)].range.hi}})));
       Substitution& substitution = earlierTrips_.emplace_back(exprs_);
       substitution.bind(loop_.var, exprs_.sub(exprs_.read(loop_.var),
                                               exprs_.scale(back, module_.intAttr(loop_, AttrKey::Step))));

@@ -11,7 +11,7 @@ class PipelineWriter {
 public:
   PipelineWriter(Builder& builder, const Op& loop, const LoopGraph& graph, const Schedule& schedule)
       : builder_(builder), module_(builder.module), exprs_(builder.exprs), loop_(loop), graph_(graph),
-        schedule_(schedule), trips_(tripCount(module_, loop)), shared_(graph.tiles.size()) {}
+        schedule_(schedule), trips_(module_.tripCount(loop)), shared_(graph.tiles.size()) {}
 
   void write() {
     builder_.loc = loop_.loc;

@@ -16,14 +16,9 @@ constexpr int64_t kMostTrips = int64_t{1} << 16;
 
 } // namespace
 
-ExprId tripCount(Module& module, const Op& loop) {
-  return module.exprs.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar,
-                                module.intAttr(loop, AttrKey::Step));
-}
-
 int64_t likelyTrips(Module& module, const Op& loop) {
   constexpr int64_t kGuess = 16;
-  const Range trips = module.exprs[tripCount(module, loop)].range;
+  const Range trips = module.exprs[module.tripCount(loop)].range;
   const int64_t least = std::min(trips.lo, kMostTrips);
   return std::max<int64_t>(1, trips.hi - least <= 4 * kGuess ? (least + trips.hi + 1) / 2
                                                              : std::max(least, kGuess));

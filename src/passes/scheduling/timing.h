@@ -88,7 +88,6 @@ inline bool isPipeline(const ir::Module& module, const ir::Op& loop) {
          std::any_of(loop.body.begin(), loop.body.end(),
                      [&](ir::OpId id) { return module[id].find(ir::AttrKey::Hint); });
 }
-ir::ExprId tripCount(ir::Module& module, const ir::Op& loop);
 /// The trip count, or a guess at a run-time one.
 int64_t likelyTrips(ir::Module& module, const ir::Op& loop);
 

@@ -44,10 +44,7 @@ private:
     return control;
   }
 
-  Range tripsOf(const Op& loop) { return exprs_[tripCount(loop)].range; }
-  ExprId tripCount(const Op& loop) {
-    return exprs_.tripCount(loop.inputs[0].scalar, loop.inputs[1].scalar, stepOf(loop));
-  }
+  Range tripsOf(const Op& loop) { return exprs_[module_.tripCount(loop)].range; }
   int64_t stepOf(const Op& loop) const { return module_.intAttr(loop, AttrKey::Step); }
 
   /// The same stand-in every time, so that fixed points are reached.
@@ -233,8 +230,8 @@ private:
         head = std::move(next);
     }
     Substitution last(exprs_);
-    last.bind(loop.var,
-              exprs_.add(loop.inputs[0].scalar, exprs_.scale(exprs_.add(tripCount(loop), -1), stepOf(loop))));
+    last.bind(loop.var, exprs_.add(loop.inputs[0].scalar,
+                                   exprs_.scale(exprs_.add(module_.tripCount(loop), -1), stepOf(loop))));
     end.update([&](Pending::Record& record) {
       record.access.box = analysis::substituteBox(module_, record.access.box, last);
       record.age = 0;
