@@ -218,7 +218,7 @@ std::optional<Address> Scalars::induction(Address base, Term term, bool exact) {
   return Address{stepped, base.offset - held};
 }
 
-bool Scalars::provablyNotPositive(Linear linear) {
+bool Scalars::provablyNotPositive(const Linear& linear) {
   if (exprs_.upperBound(linear) <= 0)
     return true;
   for (const Term& term : linear.terms) {

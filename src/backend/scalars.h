@@ -35,7 +35,7 @@ public:
   void loop(ir::VarId var, ir::ExprId lower, ir::ExprId upper, int64_t step, const Body& body);
 
   /// Whether `linear <= 0` here, given also that each open loop's variable is below its bound.
-  bool provablyNotPositive(ir::Linear linear);
+  bool provablyNotPositive(const ir::Linear& linear);
 
 private:
   /// Facts that order expressions, as ids may not.

@@ -170,6 +170,7 @@ private:
     const Region source = geometry_.regionOf(op.inputs[0].ref);
     const Region dest = geometry_.regionOf(op.dest);
     std::vector<Region> landings;
+    landings.reserve(multicast.senders.size());
     for (const Sender& sender : multicast.senders)
       landings.push_back(geometry_.seenAlong(onCore(dest, sender.core), multicast.line));
     if (!guards_.provablyApart(source, geometry_.seenAlong(dest, multicast.line)))

@@ -66,6 +66,7 @@ void checkDefinesExist(Context& context, const Options& options) {
     if (context.constants[context.file.symbols.intern(name)].loc.line != 0)
       continue;
     std::vector<std::string_view> names;
+    names.reserve(context.file.consts.size());
     for (const Assignment& constant : context.file.consts)
       names.push_back(context.text(constant.name));
     reject({}, fmt::format("-D {0}: the file has no const `{0}`{1}", name, didYouMean(name, names)));

@@ -272,6 +272,7 @@ private:
     const Func func = funcs_[stmt.word.symbol];
     if (!func.routine) {
       std::vector<std::string_view> names;
+      names.reserve(context_.file.funcs.size());
       for (const Routine& other : context_.file.funcs)
         names.push_back(context_.text(other.name));
       reject(stmt.word.loc, fmt::format("there is no func `@{}`{}", name, didYouMean(name, names, "@")));

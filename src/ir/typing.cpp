@@ -384,7 +384,7 @@ private:
 std::optional<Result> stretchedResult(const Module& module, const Op& op) {
   std::optional<Result> result;
   Shape lengths;
-  for (int8_t input = 0; input < std::ssize(op.inputs); ++input) {
+  for (int8_t input = 0; input < static_cast<int8_t>(op.inputs.size()); ++input) {
     if (!op.inputs[input].ref)
       continue;
     if (!result)

@@ -110,6 +110,7 @@ private:
 
   bool placeGently(const Problem& needed, const Problem& wanted, Space space) {
     std::vector<SoftItem> items;
+    items.reserve(needed.tiles.size());
     for (const auto& [lifetime, item] : needed.tiles)
       items.push_back({needed.items[item], wanted.items[item], lifetime->loopDepth});
     const std::optional<std::vector<int64_t>> offsets = gentlestFit(items, capacityOf(space));

@@ -44,7 +44,8 @@ struct Machine {
 
   /// Refuses the run once it passes the step limit.
   void charge(int64_t count) {
-    if ((steps += count) > options.maxSteps)
+    steps += count;
+    if (steps > options.maxSteps)
       refuseSteps();
   }
   [[noreturn]] void refuseSteps() const;

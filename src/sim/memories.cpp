@@ -196,7 +196,8 @@ View Memories::view(int core, const Operand& operand) {
   std::unique_ptr<std::byte[]>& bytes = sramOf(core, space).bytes;
   if (!bytes) {
     const int64_t size = capacity_[static_cast<size_t>(space)];
-    if ((sramAllocated_ += size) > limits::kTensorBytes)
+    sramAllocated_ += size;
+    if (sramAllocated_ > limits::kTensorBytes)
       refuse(fmt::format("the cores' SRAM takes more than the limit of {} bytes", limits::kTensorBytes));
     // Left as it comes: the host then backs only the pages in use, and no undefined byte is ever computed
     // with.

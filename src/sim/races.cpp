@@ -92,8 +92,9 @@ void RaceDetector::sync(int core, UnitSet units) {
   for (const int unit : Bits(units))
     endEpoch(core, static_cast<Agent>(unit));
   // No other core reaches this DRAM, so once nothing is in flight its history can never matter again.
-  if (usingDram_[core] != 0 && (usingDram_[core] &= ~units) == 0)
+  if (usingDram_[core] != 0 && (usingDram_[core] & ~units) == 0)
     shadowOf(core, Space::Dram).clear();
+  usingDram_[core] &= ~units;
 }
 
 void RaceDetector::barrier(CoreSet members) {

@@ -37,7 +37,8 @@ void Reduction::add(const Lane* lanes, int64_t count) {
                    position_, lanes, taken);
     lanes += taken;
     count -= taken;
-    if ((position_ += taken) == groupSize_)
+    position_ += taken;
+    if (position_ == groupSize_)
       closeGroup();
   }
 }
