@@ -223,6 +223,7 @@ private:
       return;
     }
     std::vector<Ref> values;
+    values.reserve(count + 1);
     for (int64_t slot = 0; slot < count; ++slot)
       values.push_back(module_.index(slots, 0, exprs_.integer(slot)));
     if (!clear)

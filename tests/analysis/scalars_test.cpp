@@ -32,7 +32,7 @@ public:
   Sample sample(int depth) {
     if (depth == 0)
       return leaf(between(0, 2));
-    const Sample a = sample(depth - 1);
+    Sample a = sample(depth - 1);
     const int64_t choice = between(0, 15);
     const auto kind =
         static_cast<ExprKind>(static_cast<int64_t>(ExprKind::Mul) + (choice < 11 ? choice : between(0, 2)));

@@ -52,10 +52,10 @@ struct Case {
 
 /// Timing-only and jittered runs must judge a program as the plain run does.
 void checkAll(const std::vector<Case>& cases) {
+  const auto textOf = [](const Case& each) { return kTensors + each.body + kEnd; };
   for (const Case& each : cases)
     for (const Options& options : {Options{}, Options{.timingOnly = true}, Options{.jitter = 7}}) {
-      const Error error =
-          errorOf([&] { run(kTensors + each.body + kEnd, {.mesh = each.mesh, .options = options}); });
+      const Error error = errorOf([&] { run(textOf(each), {.mesh = each.mesh, .options = options}); });
       INFO(each.body, " -> ", std::string(error.what()));
       CHECK(error.status == (each.fault.empty() ? Status::Ok : Status::Fault));
       CHECK((options.jitter || contains(error.what(), each.fault)));

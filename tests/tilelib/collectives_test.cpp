@@ -80,8 +80,7 @@ TEST_CASE("deliveries whose source overlaps their destination, and whose mask us
            "put %y -> %y {from = (core.row, core.col), to = (core.row, (core.col + 1) mod mesh.cols)}",
            "put %y[0] -> %y[1] {from = (0, 0), to = (mesh.rows - 1, mesh.cols - 1)}",
            "put %x -> %y {from = (0, core.col), to = (0, core.col)}",
-           "%all = copy %X[0, 0]\nall_gather %all[0 : 7] -> %all {axis = 0}\ncopy %all[7 * GROUP - 9 +: 7] "
-           "-> %y",
+           "%a = copy %X[0, 0]\nall_gather %a[0 : 7] -> %a {axis = 0}\ncopy %a[7 * GROUP - 9 +: 7] -> %y",
        })
     for (const Mesh mesh : {Mesh{2, 3}, {1, 64}})
       checkAgainstReference(onTiles(statement), onMesh(mesh));
