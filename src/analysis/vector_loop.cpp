@@ -105,7 +105,8 @@ bool fitsIntegerRegisters(const Module& module, Block ops, bool withSlots) {
         note(sub.length);
       // Boxes at constant places in one slot share its register.
       const Ref address = moves ? ref : Ref{ref.buffer, {}};
-      if (tile.space == Space::Reg || !(moves || withSlots) || std::find(refs.begin(), refs.end(), address) != refs.end())
+      if (tile.space == Space::Reg || !(moves || withSlots) ||
+          std::find(refs.begin(), refs.end(), address) != refs.end())
         return;
       refs.push_back(address);
       addresses += moves && tile.layout != Layout::Row ? 3 : 1;
