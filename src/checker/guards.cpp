@@ -57,7 +57,7 @@ std::optional<Linear> Guards::unwrap(const Linear& fact) const {
       continue;
     const Linear bounded = Linear(fact).add(exprs_, expr);
     if (node.kind == ExprKind::Div && exprs_.constant(node.rhs) > 0)
-      return combine({}, bounded, exprs_[node.rhs].value).add(exprs_, node.lhs, -1);
+      return multiplyOut(bounded, node);
     if (node.kind != ExprKind::Max)
       continue;
     for (const auto& [x, y] : {std::pair(node.lhs, node.rhs), std::pair(node.rhs, node.lhs)})
@@ -65,6 +65,14 @@ std::optional<Linear> Guards::unwrap(const Linear& fact) const {
         return Linear(bounded).add(exprs_, x, -1);
   }
   return std::nullopt;
+}
+
+/// From `bounded <= x / n`. A quotient that is rounded up is written `x / n + (x mod n != 0)`.
+Linear Guards::multiplyOut(Linear bounded, const Expr& quotient) const {
+  const int64_t divisor = exprs_[quotient.rhs].value;
+  const Term roundsUp{exprs_.ne(exprs_.mod(quotient.lhs, divisor), exprs_.integer(0)), -1};
+  const int64_t slack = std::erase(bounded.terms, roundsUp) != 0 ? divisor - 1 : 0;
+  return combine({-slack, {}}, bounded, divisor).add(exprs_, quotient.lhs, -1);
 }
 
 /// By ranges alone, or once a multiple of one fact has cancelled a term.
@@ -119,7 +127,7 @@ ExprId Guards::rewrite(ExprId expr, StandIns& standIns) {
     return known->second;
   const Expr& node = exprs_[expr];
   if (node.lhs) {
-    const ExprId lhs = rewrite(node.lhs, standIns);
+    const ExprId lhs = rewriteOperand(node.lhs, standIns);
     return standIns[expr] = exprs_.binary(node.kind, lhs, rewrite(node.rhs, standIns));
   }
   if (node.terms.empty())
@@ -128,6 +136,18 @@ ExprId Guards::rewrite(ExprId expr, StandIns& standIns) {
   for (const Term& term : node.terms)
     linear.add(exprs_, rewrite(term.expr, standIns), term.factor);
   return standIns[expr] = exprs_.sum(std::move(linear));
+}
+
+/// A fact may bound a whole sum, as `%first + %trip < 8` does, and yet none of its terms.
+ExprId Guards::rewriteOperand(ExprId expr, StandIns& standIns) {
+  const ExprId rewritten = rewrite(expr, standIns);
+  Range range = exprs_[rewritten].range;
+  if (exprs_[expr].terms.size() > 1)
+    for (const Linear& fact : facts_)
+      range.hi = std::min(range.hi, exprs_.upperBound(combine(Linear{}.add(exprs_, expr), fact, -1)));
+  if (range == exprs_[rewritten].range || range.hi < range.lo)
+    return rewritten;
+  return standIns[expr] = exprs_.read(exprs_.newVar({.range = range, .multiple = exprs_[expr].multiple}));
 }
 
 Region Guards::rewrite(const Region& region, StandIns& standIns) {

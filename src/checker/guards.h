@@ -25,11 +25,13 @@ private:
   void gatherFacts();
   void assume(ir::ExprId condition);
   std::optional<ir::Linear> unwrap(const ir::Linear& fact) const;
+  ir::Linear multiplyOut(ir::Linear bounded, const ir::Expr& quotient) const;
   bool proves(const ir::Linear& notPositive) const;
   ir::Linear combine(const ir::Linear& a, const ir::Linear& b, int64_t factor) const;
 
   bool narrow(const ir::Linear& fact, StandIns& standIns);
   ir::ExprId rewrite(ir::ExprId expr, StandIns& standIns);
+  ir::ExprId rewriteOperand(ir::ExprId expr, StandIns& standIns);
   Region rewrite(const Region& region, StandIns& standIns);
 
   ir::Module& module_;
