@@ -13,6 +13,9 @@ int main(int argc, char** argv) {
 #ifdef M_TOP_PAD
   // Without this, glibc grows the heap of any thread but the first by one system call a page.
   mallopt(M_TOP_PAD, 32 << 20);
+  // What one pass frees then serves the next, instead of being returned and faulted in again.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
 #endif
   std::ios::sync_with_stdio(false);
   return ptoc::cli::runCommandLine({argv + 1, argv + argc},
