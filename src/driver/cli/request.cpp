@@ -236,7 +236,7 @@ private:
              namedValues("--arg", "NAME=VALUE", "A scalar argument or a run-time size", request_.inputs.args),
              {"--seed", "N", "Fill the tensors not given: normal floats, integers from 1 to 7",
               [this](Text value) { request_.inputs.seed = integer(value, 0); }},
-             {"--max-steps", "N", "Give up after this many instructions, summed over cores",
+             {"--max-steps", "N", "Give up after this many steps of work, summed over cores",
               [this](Text value) { request_.tune.maxSteps = request_.run.maxSteps = integer(value, 1); }}}};
   }
 
