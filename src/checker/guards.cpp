@@ -142,6 +142,10 @@ ExprId Guards::rewrite(ExprId expr, StandIns& standIns) {
 ExprId Guards::rewriteOperand(ExprId expr, StandIns& standIns) {
   const ExprId rewritten = rewrite(expr, standIns);
   Range range = exprs_[rewritten].range;
+  // A sum that could wrap has no range of its own, but subscripts are trusted not to.
+  if (const int64_t negated = exprs_.upperBound(Linear{}.add(exprs_, expr, -1));
+      negated != INT64_MAX && negated != INT64_MIN)
+    range.lo = std::max(range.lo, -negated);
   if (exprs_[expr].terms.size() > 1)
     for (const Linear& fact : facts_)
       range.hi = std::min(range.hi, exprs_.upperBound(combine(Linear{}.add(exprs_, expr), fact, -1)));
