@@ -19,7 +19,7 @@ constexpr int64_t kMostTrips = int64_t{1} << 16;
 int64_t likelyTrips(Module& module, const Op& loop) {
   constexpr int64_t kGuess = 16;
   const Range trips = module.exprs[module.tripCount(loop)].range;
-  const int64_t least = std::min(trips.lo, kMostTrips);
+  const int64_t least = std::clamp<int64_t>(trips.lo, 0, kMostTrips);
   return std::max<int64_t>(1, trips.hi - least <= 4 * kGuess ? (least + trips.hi + 1) / 2
                                                              : std::max(least, kGuess));
 }
