@@ -76,6 +76,16 @@ TEST_CASE("the first seeds are clean, and reach the whole compiler") {
     CAPTURE(seed);
     CHECK(verdict(judge, Case(generate(seed))) == "clean");
   }
+  // Under one program in a hundred fails a check of its own, so look on among those that may.
+  const auto lacksCoverage = [&] {
+    const auto& coverage = judge.coverage();
+    return std::any_of(coverage.begin(), coverage.end(), [](const auto& entry) { return entry.second == 0; });
+  };
+  for (int seed = kSeeds; seed < 10 * kSeeds && lacksCoverage(); ++seed) {
+    CAPTURE(seed);
+    if (const std::string text = generate(seed); has(text.substr(0, text.find('\n')), "risky"))
+      CHECK(verdict(judge, Case(text)) == "clean");
+  }
   for (const auto& [what, cases] : judge.coverage()) {
     INFO(what);
     CHECK(cases > 0);
