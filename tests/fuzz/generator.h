@@ -6,7 +6,7 @@
 
 namespace ptoc::fuzz {
 
-/// The text of a case (see case.h). A seed gives the same text on every host.
+/// The text of a case (see case.h). A seed gives the same text under any one compiler.
 std::string generate(uint64_t seed);
 
 } // namespace ptoc::fuzz
