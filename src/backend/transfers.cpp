@@ -87,8 +87,8 @@ private:
       const auto [kind, start, length] = subs[axis];
       const ExprId extent = lowering_.views.extent(tensor.buffer, axis);
       const bool checksLow = exprs_[start].range.lo < 0;
-      const bool checksHigh = !lowering_.scalars.provablyNotPositive(std::move(
-          Linear{}.add(exprs_, start).add(exprs_, unclamped(exprs_, length)).add(exprs_, extent, -1)));
+      const bool checksHigh = !lowering_.scalars.provablyNotPositive(
+          Linear{}.add(exprs_, start).add(exprs_, unclamped(exprs_, length)).add(exprs_, extent, -1));
       if (!exprs_.is(length, 1))
         command.windows[next++] = {checksLow ? exprs_.scale(start, -1) : ExprId{},
                                    checksHigh ? exprs_.sub(extent, start) : ExprId{}};
