@@ -37,7 +37,7 @@ private:
   bool unroll(const Op& loop) {
     const ExprId lower = loop.inputs[0].scalar;
     const int64_t step = module_.intAttr(loop, AttrKey::Step);
-    const int64_t trips = exprs_.constant(exprs_.tripCount(lower, loop.inputs[1].scalar, step)).value_or(0);
+    const int64_t trips = exprs_.constant(module_.tripCount(loop)).value_or(0);
     if (trips < 2 || trips > kMostTrips || loop.find(AttrKey::Stages) || !fusesAcrossTrips(loop, trips))
       return false;
     context_.remark(loop.loc, fmt::format("unrolled {} trips, so that they can fuse", trips));
@@ -64,11 +64,9 @@ private:
   }
 
   bool movesWith(Ref ref, VarId var) const {
-    bool found = false;
-    for (const Sub& sub : ref.subs)
-      for (const ExprId scalar : {sub.start, sub.length})
-        exprs_.forEachVar(scalar, [&](VarId used) { found = found || used == var; });
-    return found;
+    return std::any_of(ref.subs.begin(), ref.subs.end(), [&](const Sub& sub) {
+      return exprs_.uses(sub.start, var) || exprs_.uses(sub.length, var);
+    });
   }
 
   Module& module_;
