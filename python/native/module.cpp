@@ -210,6 +210,7 @@ public:
       inputs.args[nb::cast<std::string>(name)] = nb::cast<std::string>(value);
     inputs.seed = field<std::optional<uint64_t>>(given, "seed");
     inputs.maxMemory = field<std::optional<int64_t>>(given, "max_memory");
+    inputs.threads = field<std::optional<int>>(given, "threads").value_or(0);
     options.timingOnly = field<bool>(given, "timing_only");
     options.jitter = field<std::optional<uint64_t>>(given, "jitter");
     options.maxSteps = field<std::optional<int64_t>>(given, "max_steps").value_or(limits::kSteps);
@@ -383,6 +384,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translateError);
   module.attr("VERSION") = textOf(ptoc::version());
   module.attr("MAX_TRIALS") = ptoc::limits::kTuneTrials;
+  module.attr("MAX_THREADS") = ptoc::limits::kThreads;
   defineTensors(module);
   defineKernels(module);
   defineReaders(module);

@@ -11,6 +11,7 @@ from ._requests import CompileRequest, RunRequest
 
 VERSION: str
 MAX_TRIALS: int
+MAX_THREADS: int
 
 # The name of a dtype, a shape, and the bytes.
 _Exported: TypeAlias = tuple[str, list[int], NDArray[np.uint8]]

@@ -145,6 +145,7 @@ class Options:
     first_nan: bool = False
     max_steps: int | None = None
     max_memory: int | None = None
+    threads: int | None = None
     rtol: float | None = None
     atol: float | None = None
     on_print: Callable[[int, str], None] = _print
@@ -153,6 +154,8 @@ class Options:
         for name, least in (("seed", 0), ("jitter", 0), ("max_steps", 1), ("max_memory", 1)):
             if getattr(self, name) is not None:
                 setattr(self, name, whole_number(getattr(self, name), name, least))
+        if self.threads is not None:
+            self.threads = whole_number(self.threads, "threads", 1, _native.MAX_THREADS)
         for name in ("timing_only", "trace", "shared_links", "first_nan"):
             setattr(self, name, bool(getattr(self, name)))
         for name in ("rtol", "atol"):

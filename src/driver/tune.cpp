@@ -2,12 +2,11 @@
 #include "driver/guard.h"
 
 #include "ptoc/support/cancellation.h"
+#include "ptoc/support/workers.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 #include <mutex>
 #include <stop_token>
 
@@ -43,23 +42,6 @@ CompileOptions optionsFor(const Trial& trial, CompileOptions options, const std:
   return options;
 }
 
-/// Calls `work` once for each index below `count`.
-void inParallel(size_t count, int threads, const std::function<void(size_t)>& work) {
-  const size_t wanted = threads > 0 ? threads : std::thread::hardware_concurrency();
-  std::atomic<size_t> next = 0;
-  const auto drain = [&] {
-    for (size_t index = next++; index < count; index = next++)
-      work(index);
-  };
-  std::vector<std::future<void>> helpers;
-  // A helper that gets no thread is deferred, and then finds nothing left to do.
-  while (helpers.size() + 1 < std::min(wanted, count))
-    helpers.push_back(std::async(std::launch::async | std::launch::deferred, drain));
-  drain();
-  for (std::future<void>& helper : helpers)
-    helper.get();
-}
-
 } // namespace
 
 Result<std::vector<Trial>> Compiler::tune(const Source& source, const Inputs& inputs,
@@ -82,7 +64,7 @@ Result<std::vector<Trial>> Compiler::tune(const Source& source, const Inputs& in
     const std::stop_callback onTuneStop(tuneOptions.stop, stopTrials);
     std::mutex reporting;
     size_t done = 0;
-    inParallel(trials.size(), tuneOptions.threads, [&](size_t index) {
+    Workers(tuneOptions.threads).forEach(std::ssize(trials), [&](int64_t index) {
       if (!either.stop_requested())
         trials[index].outcome = measure(trials[index], either.get_token());
       const std::lock_guard lock(reporting);

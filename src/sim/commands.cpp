@@ -14,8 +14,15 @@
 namespace ptoc::sim {
 namespace {
 
-bool hasNan(std::span<const float> values) {
-  return std::any_of(values.begin(), values.end(), [](float value) { return std::isnan(value); });
+bool hasNan(const float* values, int64_t count) {
+  return std::any_of(values, values + count, [](float value) { return std::isnan(value); });
+}
+
+/// The rows of a product that one thread computes. Each band unpacks the whole right operand, and handing it
+/// over takes a few microseconds, so none is small.
+int64_t rowsOfBand(int64_t rows, int64_t workPerRow, int threads) {
+  constexpr int64_t kLeastRows = 32, kLeastWork = 1 << 20;
+  return roundUp(std::max(ceilDiv(rows, threads), ceilDiv(kLeastWork, workPerRow + 1)), kLeastRows);
 }
 
 /// How many of so many rows lie in the first half of their block.
@@ -133,7 +140,6 @@ void Commands::move(const TransferJob& job) {
 
 void Commands::resolve(const Core& core, Factor& factor, const BoxOperand& matrix, DType dtype,
                        const Shape& shape) {
-  factor.elements = shape.elements();
   factor.scales.box.elements = 0;
   factor.address = matrix.address.in(core.registers);
   factor.pitch = matrix.pitch.in(core.registers);
@@ -248,47 +254,56 @@ bool Commands::compute(const MultiplyJob& job) {
   // Each matrix starts on a cache line, so that vectors seldom straddle two.
   constexpr int64_t kLine = 64, kFloatsPerLine = kLine / sizeof(float);
   const auto room = [](int64_t elements) { return roundUp(elements, kFloatsPerLine); };
-  floats_.resize(std::max<size_t>(floats_.size(), room(job.left.elements) + room(job.right.elements) +
-                                                      room(job.accumulator.box.elements) + kFloatsPerLine));
-  float* next = floats_.data() + (0 - reinterpret_cast<uintptr_t>(floats_.data())) % kLine / sizeof(float);
-  const auto partOf = [&](const Operand& operand) {
-    return Part{machine_.memories.view(job.core, operand), operand.box, 0, operand.box.elements};
-  };
-  const auto fetch = [&](const Operand& operand, bool zeros) {
-    const std::span<float> values(std::exchange(next, next + room(operand.box.elements)),
-                                  operand.box.elements);
-    if (zeros)
-      std::memset(values.data(), 0, values.size_bytes());
-    else
-      machine_.kernels.load(partOf(operand), values.data());
-    return values;
-  };
-  const auto fetchFactor = [&](const Factor& factor, int64_t rows) {
-    if (!factor.box.mx || factor.box.empty())
-      return fetch(factor, false);
-    const std::span<float> values(std::exchange(next, next + room(factor.elements)), factor.elements);
-    readMxMatrix(factor.box.mx->format, machine_.memories.view(job.core, factor).at(factor.address),
-                 factor.pitch, rows, job.k, values.data());
-    return values;
-  };
-  const std::span<float> a = fetchFactor(job.left, job.m), c = fetch(job.accumulator, job.clear);
-  const Product product{c.data(), a.data(), job.m, job.n, job.k};
-  bool watchForNan = machine_.options.findFirstNan && !hasNan(a) && !hasNan(c);
-  if (const Factor& right = job.right; !watchForNan && right.box.dtype == DType::Bf16 && !right.box.empty() &&
-                                       machine_.target.block == Bf16Blocks::kSide) {
-    Bf16Blocks b{machine_.memories.view(job.core, right).at(right.address), right.pitch * Bf16Blocks::kBytes,
-                 Bf16Blocks::kBytes};
-    // An `nz` matrix is the `zz` blocks of its transpose, in the other order.
-    if (right.box.layout == Layout::Nz)
-      std::swap(b.down, b.across);
-    machine_.kernels.multiplyBlocks(product, b);
+  floats_.resize(std::max<size_t>(floats_.size(), room(job.m * job.k) + room(job.m * job.n) +
+                                                      room(job.n * job.k) + kFloatsPerLine));
+  float* const a = floats_.data() + (0 - reinterpret_cast<uintptr_t>(floats_.data())) % kLine / sizeof(float);
+  float *const c = a + room(job.m * job.k), *const b = c + room(job.m * job.n);
+
+  const Kernels& kernels = machine_.kernels;
+  const View left = machine_.memories.view(job.core, job.left),
+             right = machine_.memories.view(job.core, job.right),
+             accumulator = machine_.memories.view(job.core, job.accumulator);
+  const auto isMx = [](const Factor& factor) { return factor.box.mx && !factor.box.empty(); };
+  const bool watchesForNan = machine_.options.findFirstNan;
+  std::optional<Bf16Blocks> blocks;
+  if (isMx(job.right)) {
+    readMxMatrix(job.right.box.mx->format, right.at(job.right.address), job.right.pitch, job.n, job.k, b);
+  } else if (watchesForNan || job.right.box.dtype != DType::Bf16 || job.right.box.empty() ||
+             machine_.target.block != Bf16Blocks::kSide) {
+    kernels.load({right, job.right.box, 0, job.n * job.k}, b);
   } else {
-    const std::span<float> b = fetchFactor(right, job.n);
-    watchForNan = watchForNan && !hasNan(b);
-    machine_.kernels.multiply(product, b.data());
+    blocks = {right.at(job.right.address), job.right.pitch * Bf16Blocks::kBytes, Bf16Blocks::kBytes};
+    // An `nz` matrix is the `zz` blocks of its transpose, in the other order.
+    if (job.right.box.layout == Layout::Nz)
+      std::swap(blocks->down, blocks->across);
   }
-  machine_.kernels.store(partOf(job.accumulator), c.data());
-  return watchForNan && hasNan(c);
+  if (isMx(job.left))
+    readMxMatrix(job.left.box.mx->format, left.at(job.left.address), job.left.pitch, job.m, job.k, a);
+
+  std::atomic<bool> hadNan = watchesForNan && hasNan(b, job.n * job.k), endsWithNan = false;
+  const int64_t band = rowsOfBand(job.m, job.n * job.k, machine_.workers.threads());
+  machine_.workers.forEach(ceilDiv(job.m, band), [&](int64_t piece) {
+    const int64_t row = piece * band, rows = std::min(band, job.m - row);
+    const Part factors{left, job.left.box, row * job.k, rows * job.k},
+        sums{accumulator, job.accumulator.box, row * job.n, rows * job.n};
+    const Product product{c + sums.first, a + factors.first, rows, job.n, job.k};
+    if (!isMx(job.left))
+      kernels.load(factors, a + factors.first);
+    if (job.clear)
+      std::fill_n(product.c, sums.count, 0.0F);
+    else
+      kernels.load(sums, product.c);
+    if (watchesForNan && (hasNan(product.a, factors.count) || hasNan(product.c, sums.count)))
+      hadNan = true;
+    if (blocks)
+      kernels.multiplyBlocks(product, *blocks);
+    else
+      kernels.multiply(product, b);
+    kernels.store(sums, product.c);
+    if (watchesForNan && hasNan(product.c, sums.count))
+      endsWithNan = true;
+  });
+  return endsWithNan && !hadNan;
 }
 
 } // namespace ptoc::sim

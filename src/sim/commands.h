@@ -26,7 +26,6 @@ private:
   };
   /// An input of a multiply. For MX it is whole blocks, or else the elements beside their `scales`.
   struct Factor : Operand {
-    int64_t elements = 0;
     int64_t address = 0, pitch = 0;
     Operand scales;
   };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ptoc/support/random.h"
+#include "ptoc/support/workers.h"
 #include "sim/demand.h"
 #include "sim/memories.h"
 #include "sim/races.h"
@@ -80,6 +81,7 @@ struct Machine {
   Memories memories;
   RaceDetector races;
   Timeline timeline;
+  Workers workers{launch.threads};
   std::optional<Jitter> jitter;
   std::optional<FirstNan> firstNan;
   int64_t steps = 0;

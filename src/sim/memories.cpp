@@ -377,6 +377,9 @@ int64_t Memories::peak(Space space) const {
 }
 
 std::vector<Array> Memories::takeTensors() {
+  // The arrays can then take the place of what is no longer needed.
+  for (Sram& sram : srams_)
+    sram.bytes.reset();
   std::vector<Array> arrays;
   for (size_t i = 0; i < tensors_.size(); ++i) {
     arrays.push_back({launch_.tensors[i].dtype, launch_.tensors[i].shape, {}});

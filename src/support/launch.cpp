@@ -211,7 +211,7 @@ Array defaultContents(const Signature& signature, const Launch& launch, size_t t
   const std::vector<int64_t>& shape = launch.tensors[tensor].shape;
   requireSource(param, launch.seed);
   return !isInput(param.intent) ? Array::zeros(param.dtype, shape)
-                                : seededArray(param.dtype, shape, *launch.seed, tensor);
+                                : seededArray(param.dtype, shape, *launch.seed, tensor, launch.threads);
 }
 
 Launch bindInputs(const Signature& signature, Mesh mesh, Inputs inputs, Fill fill) {
@@ -238,7 +238,7 @@ Launch bindInputs(const Signature& signature, Mesh mesh, Inputs inputs, Fill fil
       matchShape(tensor, source->second->shape(), scalars);
   }
 
-  Launch launch{.seed = inputs.seed, .maxMemory = inputs.maxMemory};
+  Launch launch{.seed = inputs.seed, .maxMemory = inputs.maxMemory, .threads = inputs.threads};
   for (const TensorParam& tensor : signature.tensors) {
     if (const auto given = inputs.sources.find(tensor.name); given != inputs.sources.end())
       launch.sources[launch.tensors.size()] = std::move(given->second);

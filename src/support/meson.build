@@ -39,9 +39,10 @@ support_lib = static_library('support',
     'size_formula.cpp',
     'source_text.cpp',
     'suggest.cpp',
+    'workers.cpp',
   ),
   cpp_pch: '../../pch/standard.h',
-  link_whole: packing_lib, include_directories: includes, dependencies: [fmt, json, zlib])
+  link_whole: packing_lib, include_directories: includes, dependencies: [fmt, json, threads, zlib])
 support_dep = declare_dependency(link_with: support_lib, include_directories: includes, dependencies: [fmt])
 # Turns a text file into a string literal to `#include`.
 embedded_template = files('embedded.inc.in')

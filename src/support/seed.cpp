@@ -1,8 +1,10 @@
 // Seeded inputs. Only integer arithmetic and exact scaling are used, so every host gives the same bits.
 #include "ptoc/support/cancellation.h"
+#include "ptoc/support/integers.h"
 #include "ptoc/support/launch.h"
 #include "ptoc/support/mx.h"
 #include "ptoc/support/random.h"
+#include "ptoc/support/workers.h"
 
 #include <algorithm>
 #include <cstring>
@@ -10,8 +12,8 @@
 namespace ptoc {
 namespace {
 
-/// The bytes or elements between two looks at the stop tokens.
-constexpr ptrdiff_t kStretch = 1 << 20;
+/// The elements that a thread makes at a time, between two looks at the stop tokens.
+constexpr int64_t kStretch = 1 << 17;
 
 /// A binomial of 40 coins, smoothed by a uniform between its steps: mean 0, variance 1, out to 6.4 sigma.
 inline float normal(uint64_t bits) {
@@ -27,40 +29,41 @@ inline float normal(uint64_t bits) {
   return static_cast<float>(sum - (41 << (kUniformBits - 1))) * kScale;
 }
 
-template <class Make>
-void generate(Array& array, SplitMix random, Make make) {
-  using Element = decltype(make(0));
-  std::byte* const end = array.bytes.data() + array.bytes.size();
-  for (std::byte* at = array.bytes.data(); at != end;) {
-    pollCancellation();
-    for (std::byte* const stop = at + std::min(end - at, kStretch); at != stop; at += sizeof(Element)) {
-      const Element element = make(random.next());
-      std::memcpy(at, &element, sizeof element);
+/// Makes the elements from `first` up to `end`, with one draw for each.
+void generate(Array& array, int64_t first, int64_t end, SplitMix random) {
+  const auto each = [&, bytes = array.bytes.data()](auto make) {
+    for (int64_t i = first; i < end; ++i) {
+      const auto element = make(random.next());
+      std::memcpy(bytes + i * sizeof element, &element, sizeof element);
     }
+  };
+  // The largest inputs have these two dtypes, so they are made with no call.
+  const DType dtype = array.dtype;
+  if (dtype == DType::F32)
+    return each([](uint64_t bits) { return normal(bits); });
+  if (dtype == DType::Bf16)
+    return each([](uint64_t bits) { return toBf16(normal(bits)); });
+  for (int64_t i = first; i < end; ++i) {
+    const uint64_t bits = random.next();
+    array.set(i, isFloat(dtype) ? normal(bits)
+                                : static_cast<float>(dtype == DType::Bool ? bits % 2 : 1 + bits % 7));
   }
 }
 
 } // namespace
 
-Array seededArray(DType dtype, std::vector<int64_t> shape, uint64_t seed, uint64_t stream) {
+Array seededArray(DType dtype, std::vector<int64_t> shape, uint64_t seed, uint64_t stream, int threads) {
   if (isMx(dtype))
-    return toMx(seededArray(DType::F32, std::move(shape), seed, stream), dtype);
+    return toMx(seededArray(DType::F32, std::move(shape), seed, stream, threads), dtype);
   Array array = Array::zeros(dtype, std::move(shape));
-  SplitMix random(SplitMix(SplitMix(seed).next() + stream).next());
-  // The largest inputs have these two dtypes, so they are made with no call.
-  if (dtype == DType::F32) {
-    generate(array, random, [](uint64_t bits) { return normal(bits); });
-  } else if (dtype == DType::Bf16) {
-    generate(array, random, [](uint64_t bits) { return toBf16(normal(bits)); });
-  } else {
-    for (int64_t i = 0, count = array.size(); i < count; ++i) {
-      if (i % kStretch == 0)
-        pollCancellation();
-      const uint64_t bits = random.next();
-      array.set(i, isFloat(dtype) ? normal(bits)
-                                  : static_cast<float>(dtype == DType::Bool ? bits % 2 : 1 + bits % 7));
-    }
-  }
+  const SplitMix start(SplitMix(SplitMix(seed).next() + stream).next());
+  Workers(threads).forEach(ceilDiv(array.size(), kStretch), [&](int64_t piece) {
+    pollCancellation();
+    const int64_t first = piece * kStretch;
+    SplitMix random = start;
+    random.skip(first);
+    generate(array, first, std::min(first + kStretch, array.size()), random);
+  });
   return array;
 }
 

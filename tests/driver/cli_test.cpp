@@ -163,6 +163,8 @@ TEST_CASE("wrong usage gives status 2") {
       {"run @k.s --arg n=1 --arg n=2", 2, "'n' is given twice"},
       {"run @k.s --report @a --trace @a", 2, "two outputs go to"},
       {"run @k.s --timing-only --out Y=@y.npy", 2, "--timing-only computes no results"},
+      {"run @k.s --threads 0", 2, "--threads: "},
+      {"run @k.s --threads 1025", 2, "--threads: "},
       {"run @k.s --trace-cores 1", 2, "need --trace or --html"},
       {"run @k.s --trace @a --trace-window 9:3", 2, "from 10 up"},
       {"run @k.s -D N=4", 2, "need a .tile source"},

@@ -31,6 +31,37 @@ TEST_CASE("twenty fresh processes give the same assembly") {
   }
 }
 
+TEST_CASE("the number of host threads changes no bit, no cycle and no finding") {
+  const Folder folder;
+  // Only row 150, which is in no thread's first band, multiplies an infinity by zero.
+  folder.write("k.tile", R"(kernel @k(in %A: bf16[200, 256], in %B: bf16[256, 150], inout %C: f32[200, 150]) {
+    %a = copy %A
+    %b = copy %B
+    %c = copy %C
+    fill inf -> %a[150, 0 +: 1]
+    fill 0.0 -> %b[0, 7 +: 1]
+    mma %a, %b -> %c
+    copy %c -> %C
+  })");
+  for (const std::string target : {"a4e", "a4e-strict"})
+    for (const bool seeksNan : {false, true}) {
+      const auto resultsOn = [&](const std::string& threads) {
+        std::vector<std::string> arguments{
+            "check",    folder / "k.tile",     "--mesh", "1x1",   "--target",
+            target,     "--threads",           threads,  "--out", "C=" + folder / "c.npy",
+            "--report", folder / "report.json"};
+        if (seeksNan)
+          arguments.emplace_back("--first-nan");
+        const Outcome outcome = runPtoc(arguments);
+        REQUIRE(outcome.status == 0);
+        CHECK(contains(outcome.out + outcome.err, "made by su.mma") == seeksNan);
+        return readText(folder / "c.npy") + readText(folder / "report.json");
+      };
+      const bool isSame = resultsOn("1") == resultsOn("3");
+      CHECK(isSame);
+    }
+}
+
 TEST_CASE("a full disk leaves the old file") {
   const Folder folder;
   folder.write("out.s", "old");

@@ -263,6 +263,8 @@ def test_bad_options(options, message):
         ({"trace_cores": [2]}, "some of the 2 cores"),
         ({"trace_window": (5, 5)}, "from 6"),
         ({"seed": -1}, "seed must be"),
+        ({"threads": 0}, "threads must be"),
+        ({"threads": 1025}, "threads must be"),
         ({"seed": 1, "n": 1000, "s": 1, "max_memory": 1000}, "max_memory= sets it"),
     ],
 )

@@ -49,6 +49,8 @@ struct Inputs {
   std::map<std::string, std::shared_ptr<TensorSource>> sources = {};
   /// The host memory that the tensors may take; `defaultMaxMemory()` if absent.
   std::optional<int64_t> maxMemory = {};
+  /// The host threads that may work on the run; 0 is one for each core. No result depends on it.
+  int threads = 0;
 };
 
 /// Every parameter with its value, in the signature's order.
@@ -61,6 +63,7 @@ struct Launch {
   /// By index, for those of `tensors` that have a source in place of bytes.
   std::map<size_t, std::shared_ptr<TensorSource>> sources = {};
   std::optional<int64_t> maxMemory = {};
+  int threads = 0;
 };
 
 /// `ByShard` leaves each tensor that was not given as an `Array` with a shape and no bytes, for the simulator
@@ -72,7 +75,7 @@ Launch bindInputs(const Signature& signature, Mesh mesh, Inputs inputs, Fill fil
 /// The contents of a tensor that was not given: zeros or seeded values. Throws `Error` if it has neither.
 Array defaultContents(const Signature& signature, const Launch& launch, size_t tensor);
 /// The same values on every host. Each `stream` is independent of the others.
-Array seededArray(DType dtype, std::vector<int64_t> shape, uint64_t seed, uint64_t stream);
+Array seededArray(DType dtype, std::vector<int64_t> shape, uint64_t seed, uint64_t stream, int threads = 0);
 /// Throws `Error` if the tensors that `counted` marks pass the launch's `maxMemory`.
 void checkTensorBytes(const Signature& signature, Mesh mesh, const Launch& launch,
                       const std::vector<bool>& counted);

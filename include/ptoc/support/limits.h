@@ -32,5 +32,7 @@ inline constexpr int64_t kSteps = 500'000'000;
 inline constexpr int64_t kTrips = int64_t{1} << 40;
 /// The combinations of consts in one `ptoc tune`.
 inline constexpr int64_t kTuneTrials = 10'000;
+/// The host threads of one run or one `ptoc tune`.
+inline constexpr int kThreads = 1024;
 
 } // namespace ptoc::limits

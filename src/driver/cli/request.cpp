@@ -323,6 +323,10 @@ private:
           [this](Text value) { request_.printCores = coreSet(value); }},
          {"--jitter", "SEED", "Delay cores and land each command at a random legal moment",
           [this](Text value) { request_.run.jitter = integer(value, 0); }},
+         {"--threads", "N", "Host threads for the arithmetic; one for each host core by default",
+          [this](Text value) {
+            request_.inputs.threads = static_cast<int>(integer(value, 1, limits::kThreads));
+          }},
          flag("--shared-links", "Let the senders on a row or column share its bandwidth",
               request_.run.sharedLinks),
          flag("--first-nan", "Name the first op that made a NaN", request_.run.findFirstNan)}};
@@ -346,7 +350,6 @@ private:
   }
 
   OptionGroup tuning() {
-    constexpr int64_t kMaxJobs = 1024;
     const auto sweep = [this](Text value) {
       // The file may follow the sweeps.
       if (value.find('=') == std::string::npos && request_.file.empty()) {
@@ -359,7 +362,9 @@ private:
     return {"Tuning",
             {{"--sweep", "NAME=A,B ...", "The values to try for a const", sweep, true},
              {"-j,--jobs", "N", "Trials at once; one for each host core by default",
-              [this](Text value) { request_.tune.threads = static_cast<int>(integer(value, 1, kMaxJobs)); }},
+              [this](Text value) {
+                request_.tune.threads = static_cast<int>(integer(value, 1, limits::kThreads));
+              }},
              output()}};
   }
 
