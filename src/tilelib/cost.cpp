@@ -23,7 +23,9 @@ public:
     InlineVector<Operand, kMaxInputs> inputs;
     for (const KeyOperand& input : key.inputs)
       inputs.push_back(operand(input));
-    const Ref dest = key.dest.kind == KeyOperand::Kind::Box ? operand(key.dest).ref : Ref{};
+    const Ref dest = key.isInPlace                            ? inputs[0].ref
+                     : key.dest.kind == KeyOperand::Kind::Box ? operand(key.dest).ref
+                                                              : Ref{};
     InlineVector<Ref, kMaxResults> moreDests;
     for (const KeyOperand& result : key.moreDests)
       moreDests.push_back(operand(result).ref);

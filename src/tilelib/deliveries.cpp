@@ -87,14 +87,17 @@ bool staysInLine(const Key& key) {
   return from.value == to.value || from.second == to.second;
 }
 
-void buildDirectPut(Site& site) {
+void putDirectly(Site& site, Direction, Ref source, Ref dest) {
   const Core from = coreAttr(site, AttrKey::From);
   const Core to = coreAttr(site, AttrKey::To);
   if (from.row == to.row && from.col == to.col)
-    site.builder.ifThen(isThisCore(site.exprs, from), [&] { site.copy(site.source(), site.op.dest); });
+    site.builder.ifThen(isThisCore(site.exprs, from), [&] { site.copy(source, dest); });
   else
-    putAlong(site, from.row == to.row ? Direction::Horizontal : Direction::Vertical, from, to, site.source(),
-             site.op.dest);
+    putAlong(site, from.row == to.row ? Direction::Horizontal : Direction::Vertical, from, to, source, dest);
+}
+
+std::string refuseDirect(const Key& key) {
+  return staysInLine(key) ? "" : "neither the rows nor the columns are the same expression";
 }
 
 void putThroughRelay(Site& site, Direction first, Ref source, Ref dest) {
@@ -120,28 +123,52 @@ std::function<void(Site&)> atOnce(Delivery deliver, Direction first) {
   return [=](Site& site) { deliver(site, first, site.source(), site.op.dest); };
 }
 
-/// Slower, but with a small relay: cuts the longest axis, and delivers one part after another.
-Template inParts(OpKind op, Delivery deliver, std::string (*refuseWhole)(const Key&)) {
-  const auto build = [deliver](Site& site) {
-    Module& module = site.module;
-    const Sizes capacity = module.capacityOf(module.squeeze(site.op.dest));
-    const size_t axis = std::max_element(capacity.begin(), capacity.end()) - capacity.begin();
-    const int64_t length =
-        roundUp(ceilDiv(capacity[axis], kRelayParts), isMx(site.key.dest.dtype) ? kMxGroup : 1);
-    for (int64_t start = 0; start < capacity[axis]; start += length) {
-      const auto part = [&](Ref whole) {
-        return module.slice(module.squeeze(whole), axis, site.exprs.integer(start),
-                            site.exprs.integer(std::min(length, capacity[axis] - start)));
-      };
-      deliver(site, Direction::Vertical, part(site.source()), part(site.op.dest));
-    }
-  };
-  const auto refusal = [refuseWhole](const Key& key) -> std::string {
-    if (key.overlaps)
+/// Cuts one axis, and delivers one part after another.
+void deliverParts(Site& site, Delivery deliver, size_t axis, int64_t parts, int64_t multiple) {
+  Module& module = site.module;
+  const int64_t whole = module.capacityOf(module.squeeze(site.op.dest))[axis];
+  const int64_t length = roundUp(ceilDiv(whole, parts), multiple);
+  for (int64_t start = 0; start < whole; start += length) {
+    const auto part = [&](Ref ref) {
+      return module.slice(module.squeeze(ref), axis, site.exprs.integer(start),
+                          site.exprs.integer(std::min(length, whole - start)));
+    };
+    deliver(site, Direction::Vertical, part(site.source()), part(site.op.dest));
+  }
+}
+
+using Refusal = std::function<std::string(const Key&)>;
+
+Refusal refusalOfParts(const Refusal& refuseWhole) {
+  return [refuseWhole](const Key& key) -> std::string {
+    if (key.overlaps && !key.isInPlace)
       return "an early part might overwrite the source of a later one";
-    return key.dest.elements() == 1 ? "a single element has no parts" : refuseWhole(key);
+    return key.dest.elements() == 1 ? "a single element has no parts" : refuseWhole ? refuseWhole(key) : "";
   };
-  return {"in_parts", op, build, refusal};
+}
+
+/// Slower, but with a small relay: cuts the longest axis.
+Template inParts(OpKind op, Delivery deliver, const Refusal& refuseWhole) {
+  const auto build = [deliver](Site& site) {
+    const Sizes capacity = site.module.capacityOf(site.module.squeeze(site.op.dest));
+    deliverParts(site, deliver, std::ranges::max_element(capacity) - capacity.begin(), kRelayParts,
+                 isMx(site.key.dest.dtype) ? kMxGroup : 1);
+  };
+  return {"in_parts", op, build, refusalOfParts(refuseWhole)};
+}
+
+/// A tile that is sent onto itself leaves from a copy, which need hold only some of it at a time. Cutting an
+/// outer axis keeps each part in one piece.
+Template inQuarters(OpKind op, Delivery deliver, const Refusal& refuseWhole) {
+  constexpr int64_t kQuarters = 4;
+  const auto build = [deliver](Site& site) {
+    const int64_t multiple = site.key.dest.layout == Layout::Row ? 1 : site.target.block;
+    const Sizes capacity = site.module.capacityOf(site.module.squeeze(site.op.dest));
+    const int64_t enough = std::min(kQuarters * multiple, std::ranges::max(capacity));
+    const auto* axis = std::ranges::find_if(capacity, [&](int64_t length) { return length >= enough; });
+    deliverParts(site, deliver, axis - capacity.begin(), kQuarters, multiple);
+  };
+  return {"in_quarters", op, build, refusalOfParts(refuseWhole)};
 }
 
 /// The destination of an `all_gather`, as one slot for each member.
@@ -204,12 +231,12 @@ void addDeliveryTemplates(Library& library) {
   library.add({"direct", OpKind::Broadcast, atOnce(broadcast, Vertical)});
   library.add({"row_first", OpKind::Broadcast, atOnce(broadcast, Horizontal), needsBothLines});
   library.add(inParts(OpKind::Broadcast, broadcast, needsBothLines));
-  library.add({"direct", OpKind::Put, buildDirectPut, [](const Key& key) {
-                 return staysInLine(key) ? "" : "neither the rows nor the columns are the same expression";
-               }});
+  library.add(inQuarters(OpKind::Broadcast, broadcast, nullptr));
+  library.add({"direct", OpKind::Put, atOnce(putDirectly, Vertical), refuseDirect});
   library.add({"column_first", OpKind::Put, atOnce(putThroughRelay, Vertical), refuseRelay});
   library.add({"row_first", OpKind::Put, atOnce(putThroughRelay, Horizontal), refuseRelay});
   library.add(inParts(OpKind::Put, putThroughRelay, refuseRelay));
+  library.add(inQuarters(OpKind::Put, putDirectly, refuseDirect));
   library.add({"direct", OpKind::AllGather, buildGather});
   library.add({"columns_first", OpKind::AllGather, buildGatherColumnsFirst, needsBothLines});
 }

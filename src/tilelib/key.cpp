@@ -84,12 +84,14 @@ size_t Key::hash() const {
 }
 
 bool Key::operator==(const Key& other) const {
-  return op == other.op && overlaps == other.overlaps && inputs == other.inputs && dest == other.dest &&
-         moreDests == other.moreDests && attrs == other.attrs && *target == *other.target;
+  return op == other.op && overlaps == other.overlaps && isInPlace == other.isInPlace &&
+         inputs == other.inputs && dest == other.dest && moreDests == other.moreDests &&
+         attrs == other.attrs && *target == *other.target;
 }
 
 Key keyOf(const Module& module, const Op& op, const Target& target, bool overlaps) {
   Key key{.target = &target, .op = op.kind, .overlaps = overlaps};
+  key.isInPlace = (op.kind == OpKind::Put || op.kind == OpKind::Broadcast) && op.inputs[0].ref == op.dest;
   Describer describer(module);
   for (const Operand& input : op.inputs) {
     key.inputs.push_back({});

@@ -65,6 +65,8 @@ struct Key {
   bool overlaps = false;
   /// The results after `dest`.
   std::vector<KeyOperand> moreDests;
+  /// Whether a `put` or a `broadcast` writes the very box that it reads.
+  bool isInPlace = false;
 
   /// Null if absent.
   const KeyAttr* find(ir::AttrKey key) const;

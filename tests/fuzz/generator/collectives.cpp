@@ -103,7 +103,11 @@ bool Writer::broadcast(const Dest& dest, Direction dir) {
     from = cat({"(", index(mesh_.rows - 1, allowed).text, ", ", index(mesh_.cols - 1, allowed).text, ")"});
   }
   send(dest, "broadcast", dest.type, dest.shape,
-       {"from = " + from, dirText(dir), mask, algorithm(dir, {}, {"row_first"})});
+       {"from = " + from, dirText(dir), mask,
+        algorithm(dir,
+                  elementsOf(dest.shape) > 1 ? std::vector<std::string>{"in_quarters"}
+                                             : std::vector<std::string>{},
+                  {"row_first"})});
   return true;
 }
 
@@ -125,7 +129,11 @@ bool Writer::put(const Dest& dest, Direction dir) {
     from = coreText(dir, line, index(members - 1, allowedIn(dir)).text);
     to = coreText(dir, line, index(members - 1, Varies::Everywhere).text);
   }
-  send(dest, "put", dest.type, dest.shape, {"from = " + from, "to = " + to});
+  if (dir != Direction::All && dest.state == Dest::State::Defined && elementsOf(dest.shape) > 1 &&
+      dice_.chance(25))
+    emit(dest, {"put ", dest.text}, {"from = " + from, "to = " + to, "algorithm = in_quarters"});
+  else
+    send(dest, "put", dest.type, dest.shape, {"from = " + from, "to = " + to});
   return true;
 }
 

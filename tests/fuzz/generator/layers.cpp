@@ -88,7 +88,8 @@ private:
     lines_.push_back(cat({"copy ", define({"mma ", left, ", ", right}), " -> ", products, "[0, ", layer_,
                           " * ", hops, " + ", hop, "]"}));
     lines_.push_back(cat({"put ", left, " -> ", left,
-                          " {from = (core.row, core.col), to = (core.row, (core.col + 1) mod mesh.cols)}"}));
+                          " {from = (core.row, core.col), to = (core.row, (core.col + 1) mod mesh.cols)",
+                          dice_.chance(40) ? ", algorithm = in_quarters}" : "}"}));
     lines_.emplace_back("}");
     return define({"mma ", left, ", ", right});
   }
@@ -104,7 +105,7 @@ private:
 } // namespace
 
 bool Writer::layerChain() {
-  if (!loops_.empty() || indent_ > 1 || mesh_.cores() > 4)
+  if (!loops_.empty() || indent_ > 1 || mesh_.cores() > 4 || control_ != Varies::Never)
     return false;
   budget_ -= 8;
   for (const std::string& text :
