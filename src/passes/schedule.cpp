@@ -236,13 +236,22 @@ private:
                                             plan.goal.trips * graph.leastClashes();
     plan.effort = effortFor(graph, plan.cycles, repeats);
     const std::optional<Schedule>& schedule = searches_.find(graph, plan.goal, plan.effort);
-    if (schedule && (plan.goal.pinnedDepth != 0 || isFaster(schedule->cycles, plan.cycles))) {
+    const bool isPinned = plan.goal.pinnedDepth != 0;
+    if (!schedule) {
+      plan.obstacle = "SRAM is too short for more slots";
+    } else if (!isPinned && !isFaster(schedule->cycles, plan.cycles)) {
+      plan.obstacle = "no order that fits in SRAM is faster than the written one";
+    } else if (!isPinned && suitsListScheduler(graph, *schedule)) {
+      plan.obstacle = "its long trips gain nothing by overlapping, so each is only reordered";
+    } else {
       plan.schedule = *schedule;
       plan.cycles = schedule->cycles;
-    } else {
-      plan.obstacle = schedule ? "no order that fits in SRAM is faster than the written one"
-                               : "SRAM is too short for more slots";
     }
+  }
+
+  /// The search gives a long body few tries. If those only reorder it, the list scheduler does that better.
+  static bool suitsListScheduler(const LoopGraph& graph, const Schedule& schedule) {
+    return schedule.depth == 1 && std::ssize(graph.nodes) >= kMostNodesAtFullEffort;
   }
 
   void write(OpId original, Plan plan) {
@@ -312,7 +321,7 @@ private:
     if (!graph)
       return false;
     const std::optional<Schedule>& schedule = searches_.find(*graph, plan.goal, plan.effort);
-    if (!schedule || !isFaster(schedule->cycles, plan.cycles, 2))
+    if (!schedule || !isFaster(schedule->cycles, plan.cycles, 2) || suitsListScheduler(*graph, *schedule))
       return false;
     plan.loop = loop;
     plan.obstacle.clear();

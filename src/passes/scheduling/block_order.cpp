@@ -49,25 +49,20 @@ public:
 
   BlockOrder run() {
     const int64_t written = timeline_.writtenCycles();
-    if (static_cast<double>(written) <= (1 + kEstimateError / 2) * static_cast<double>(leastCycles()))
+    if (isNearLeast(written))
       return {{}, written, written};
-    Steps best;
-    for (NodeId node = 0; node < graph_.nodes.size(); ++node)
-      best.push_back({node, static_cast<WaitBits>(graph_.nodes[node].hinted & kAllUnits)});
-    int64_t least = adopt(best);
-    for (const Priority priority : {Priority::Soonest, Priority::Eager, Priority::Urgent})
-      if (Steps steps = listSchedule(priority); adopt(steps) < least) {
-        least = cost_;
-        best = std::move(steps);
-      }
-    adopt(best);
-    for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
-      const int64_t before = moments_.back().end();
-      for (NodeId node = 0; node < graph_.nodes.size() && effort_ > 0; ++node)
-        improve(node);
-      if (moments_.back().end() == before)
-        break;
+    // Each start leads to a local optimum of its own.
+    for (const auto& [cost, steps] : findStarts())
+      if (best_.empty() || (cost != INT64_MAX && mayGain()))
+        polish(steps);
+    // A row of loads gains only if all of them wait for their unit first, which no single move finds.
+    if (mayGain()) {
+      Steps patient = best_;
+      for (Order::Step& step : patient)
+        step.waits |= isCommand(step.node) ? graph_.nodes[step.node].issues : 0;
+      polish(patient);
     }
+    adopt(best_);
     for (int position = 0; position < count_; ++position)
       steps_[position].waits = waitsOf(moments_[position], steps_[position]);
     return {steps_, moments_.back().end(), written};
@@ -78,6 +73,42 @@ private:
     Order::Step step;
     int64_t start = 0;
   };
+
+  /// With their costs, the best first.
+  std::vector<std::pair<int64_t, Steps>> findStarts() {
+    Steps written;
+    for (NodeId node = 0; node < graph_.nodes.size(); ++node)
+      written.push_back({node, static_cast<WaitBits>(graph_.nodes[node].hinted & kAllUnits)});
+    std::vector starts{std::pair(adopt(written), written)};
+    for (const Priority priority : {Priority::Soonest, Priority::Eager, Priority::Urgent})
+      if (Steps steps = listSchedule(priority);
+          std::ranges::count(starts, adopt(steps), &std::pair<int64_t, Steps>::first) == 0)
+        starts.emplace_back(cost_, std::move(steps));
+    std::ranges::stable_sort(starts, {}, &std::pair<int64_t, Steps>::first);
+    return starts;
+  }
+
+  /// Keeps the result if it is the best so far.
+  void polish(const Steps& start) {
+    adopt(start);
+    for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+      const int64_t before = moments_.back().end();
+      for (NodeId node = 0; node < graph_.nodes.size() && effort_ > 0; ++node)
+        improve(node);
+      if (moments_.back().end() == before)
+        break;
+    }
+    if (best_.empty() || (cost_ != INT64_MAX && moments_.back().end() < bestCycles_)) {
+      best_ = steps_;
+      bestCycles_ = moments_.back().end();
+    }
+  }
+
+  bool mayGain() const { return effort_ > 0 && !isNearLeast(bestCycles_); }
+
+  bool isNearLeast(int64_t cycles) const {
+    return static_cast<double>(cycles) <= (1 + kEstimateError / 2) * static_cast<double>(leastCycles());
+  }
 
   int64_t leastCycles() const {
     std::array<int64_t, kUnits.size()> engines{};
@@ -266,6 +297,8 @@ private:
   /// Before each of its steps, and after the last.
   std::vector<Moment> moments_;
   int64_t cost_ = 0;
+  Steps best_;
+  int64_t bestCycles_ = 0;
 };
 
 } // namespace
