@@ -48,7 +48,7 @@ class Model:
         self._plan, self._machine, self._sampling = plan, machine, sampling
         self._chances = np.random.default_rng(sampling.seed)
         self._consts = {**plan.consts(), "WEIGHT": machine.weights}
-        self._decode = self._compile("decode", {**self._consts, "KEYS": plan.decode_keys})
+        self._decode = self._compile("decode", {**self._consts, "KEYS": plan.decode_keys, "POSITIONS": plan.positions})
         tokens = plan.config.vocabulary
         self._sample = self._compile(
             "sample",
