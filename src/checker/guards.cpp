@@ -37,14 +37,15 @@ bool Guards::provablyApart(const Region& a, const Region& b) {
     if (!narrow(fact, narrowed))
       return true;
   // A stand-in for a whole sum has a tighter range, but hides what the sum shares with another.
-  for (const bool wholeSums : {true, false}) {
-    StandIns standIns = narrowed;
+  const auto areApart = [&](StandIns standIns, bool wholeSums) {
     narrowsSums_ = wholeSums;
     const Region narrowA = rewrite(a, standIns);
-    if (geometry_.provablyApart(narrowA, rewrite(b, standIns)))
-      return true;
-  }
-  return false;
+    return geometry_.provablyApart(narrowA, rewrite(b, standIns));
+  };
+  if (areApart(narrowed, true) || areApart(narrowed, false))
+    return true;
+  const auto isSum = [&](const auto& entry) { return exprs_[entry.first].kind == ExprKind::Sum; };
+  return std::erase_if(narrowed, isSum) != 0 && areApart(narrowed, false);
 }
 
 void Guards::gatherFacts() {

@@ -125,7 +125,7 @@ private:
 
   /// `later` comes after `earlier` in the loop's body.
   void checkPair(const Visit& earlier, const Visit& later) {
-    if ((!earlier.writes && !later.writes) || geometry_.provablyApart(earlier.region, later.region))
+    if ((!earlier.writes && !later.writes) || guards_.provablyApart(earlier.region, later.region))
       return;
     const bool clobbers = earlier.writes && earlier.region.box.buffer != later.region.box.buffer;
     if ((!clobbers && areInStep(earlier, later)) || guards_.provablyApart(earlier.region, later.region))
