@@ -6,6 +6,8 @@ project('ptoc', 'cpp',
 
 # Float results must not depend on whether the host can fuse a multiply with an add.
 add_project_arguments('-ffp-contract=off', '-Wno-missing-field-initializers', language: 'cpp')
+# The libraries are position-independent for Python's sake, which would otherwise stop g++ from inlining.
+add_project_arguments('-fno-semantic-interposition', language: 'cpp')
 if meson.get_compiler('cpp').get_id() == 'clang' and meson.get_compiler('cpp').version().version_compare('>= 18')
   # libstdc++ 12's own stable_sort calls a function that it deprecates.
   add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')

@@ -252,7 +252,8 @@ private:
   Dependences found_;
   std::vector<Footprint> footprints_;
   std::vector<Use> uses_;
-  std::unordered_map<BufferId, History> histories_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<BufferId, History> histories_{&arena_};
   /// Declared inside one node.
   std::unordered_set<BufferId> privateTiles_;
   /// The node that defines each variable, and the last that checks it.

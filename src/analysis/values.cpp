@@ -12,6 +12,8 @@ public:
   Numbering(Values& values, Module& module) : result_(values), values_(values.values_), module_(module) {}
 
   void run() {
+    result_.accesses_.reserve(module_.ops.size());
+    tiles_.reserve(module_.buffers.size());
     forEachAccess(module_, module_.body, [&](const Access& access) {
       Tile& tile = tiles_[access.ref.buffer];
       if (!tile.firstBox)
@@ -48,10 +50,11 @@ private:
       const Op& op = module_[id];
       if (op.buffer)
         tiles_[op.buffer].depth = depth;
-      forEachAccess(module_, op, [&](const Access& access) {
-        if (found && defines(op, access))
-          found->push_back(access.ref.buffer);
-      });
+      if (found)
+        forEachAccess(module_, op, [&](const Access& access) {
+          if (defines(op, access))
+            found->push_back(access.ref.buffer);
+        });
       if (op.kind != OpKind::For) {
         findRedefined(op.body, depth + 1, found);
         findRedefined(op.orElse, depth + 1, found);

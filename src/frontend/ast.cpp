@@ -1,6 +1,8 @@
 // The table of symbols, and the files that the tree points into.
 #include "frontend/ast.h"
 
+#include <utility>
+
 namespace ptoc::frontend {
 
 Symbols::Symbols() : table_(1024) {
@@ -8,24 +10,25 @@ Symbols::Symbols() : table_(1024) {
     intern(op.name);
 }
 
-Symbol& Symbols::slotFor(std::string_view text) {
-  size_t slot = std::hash<std::string_view>()(text) & (table_.size() - 1);
-  while (table_[slot] && (*this)[table_[slot]] != text)
+Symbols::Slot& Symbols::slotFor(uint32_t hash, std::string_view text) {
+  size_t slot = hash & (table_.size() - 1);
+  while (table_[slot].symbol && (table_[slot].hash != hash || (*this)[table_[slot].symbol] != text))
     slot = (slot + 1) & (table_.size() - 1);
   return table_[slot];
 }
 
 Symbol Symbols::intern(std::string_view text) {
-  Symbol& slot = slotFor(text);
-  if (slot)
-    return slot;
-  const Symbol symbol = slot = {static_cast<uint32_t>(texts_.size())};
+  const auto hash = static_cast<uint32_t>(std::hash<std::string_view>()(text));
+  Slot& slot = slotFor(hash, text);
+  if (slot.symbol)
+    return slot.symbol;
+  const Symbol symbol{static_cast<uint32_t>(texts_.size())};
+  slot = {symbol, hash};
   texts_.push_back(text);
-  if (2 * texts_.size() > table_.size()) {
-    table_.assign(4 * table_.size(), Symbol{});
-    for (uint32_t i = 0; i < texts_.size(); ++i)
-      slotFor(texts_[i]) = {i};
-  }
+  if (2 * texts_.size() > table_.size())
+    for (const Slot old : std::exchange(table_, std::vector<Slot>(2 * table_.size())))
+      if (old.symbol)
+        slotFor(old.hash, (*this)[old.symbol]) = old;
   return symbol;
 }
 

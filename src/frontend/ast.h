@@ -23,11 +23,16 @@ public:
   std::string_view operator[](Symbol symbol) const { return texts_[symbol.index]; }
 
 private:
-  Symbol& slotFor(std::string_view text);
+  struct Slot {
+    Symbol symbol;
+    uint32_t hash = 0;
+  };
+
+  Slot& slotFor(uint32_t hash, std::string_view text);
 
   std::vector<std::string_view> texts_;
   /// Open addressing.
-  std::vector<Symbol> table_;
+  std::vector<Slot> table_;
 };
 
 inline std::optional<ir::OpKind> opNamed(Symbol symbol) {

@@ -6,7 +6,7 @@
 namespace ptoc::ir {
 
 OpId Builder::emit(OpKind kind, std::span<const Operand> inputs, Ref dest, std::span<const Attr> attrs) {
-  std::vector<Attr> sorted(attrs.begin(), attrs.end());
+  InlineVector<Attr, kAttrs.size()> sorted(attrs);
   std::sort(sorted.begin(), sorted.end(), [](const Attr& a, const Attr& b) { return a.key < b.key; });
   return ops_.emplace_back(module.ops.add({kind, loc, module.keep(inputs), dest, module.keep(sorted)}));
 }

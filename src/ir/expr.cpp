@@ -147,10 +147,6 @@ ExprId Exprs::position(Direction dir) {
   return dir == Direction::Horizontal ? coreCol() : dir == Direction::Vertical ? coreRow() : coreId();
 }
 
-ExprId Exprs::integer(int64_t value) {
-  return intern({.kind = ExprKind::Int, .value = value});
-}
-
 ExprId Exprs::real(double value) {
   return intern({.kind = ExprKind::Float, .value = std::bit_cast<int64_t>(value)});
 }

@@ -51,13 +51,6 @@ Split splitOf(Module& module, BufferId tensor, int axis) {
 
 } // namespace
 
-const Attr* Op::find(AttrKey key) const {
-  for (const Attr& attr : attrs)
-    if (attr.key == key)
-      return &attr;
-  return nullptr;
-}
-
 VarId Module::addScalarParam(const ScalarParam& param) {
   Var var{.kind = Var::Kind::Param, .name = param.name, .param = static_cast<int>(scalars.size())};
   if (param.kind == ScalarParam::Kind::Size)
@@ -137,7 +130,8 @@ ExprId Module::tripCount(const Op& loop) {
 }
 
 Retreat Module::retreatOf(const Op& op) const {
-  const auto found = retreats.find(op.loc);
+  // An `alloc` does no work, and the tiles that one was split into all have its place.
+  const auto found = op.kind == OpKind::Alloc ? retreats.end() : retreats.find(op.loc);
   return found == retreats.end() ? Retreat::None : found->second;
 }
 
@@ -145,10 +139,13 @@ int64_t Module::mostTrips(const Op& loop) {
   return std::min(exprs[tripCount(loop)].range.hi, limits::kTrips);
 }
 
-std::string Module::describe(const Op& op) const {
+OpKind Module::writtenKind(const Op& op) const {
   const auto written = std::ranges::lower_bound(writtenOps, op.loc, {}, &std::pair<SourceLoc, OpKind>::first);
-  const OpKind kind = written != writtenOps.end() && written->first == op.loc ? written->second : op.kind;
-  return "the " + std::string(info(kind).name) + " at " + frames.describe(op.loc);
+  return written != writtenOps.end() && written->first == op.loc ? written->second : op.kind;
+}
+
+std::string Module::describe(const Op& op) const {
+  return "the " + std::string(info(writtenKind(op)).name) + " at " + frames.describe(op.loc);
 }
 
 ExprId Module::scalarAttr(const Op& op, AttrKey key) {

@@ -1,5 +1,5 @@
 // Forms vector loops, one run at a time. A run is the statements of a block between two that nothing may
-// cross.
+// cross, or a stretch of them if they are very many.
 #include "passes/fusion/grouping.h"
 #include "passes/fusion/registers.h"
 #include "passes/fusion/respell.h"
@@ -23,6 +23,8 @@ namespace {
 
 /// An `if` with more ops than this is not looked into, and nothing moves across it.
 constexpr int kMostOpsCrossed = 16;
+/// A run is swept many times, which is twice as fast while it stays in the host's cache.
+constexpr uint32_t kMostOpsInRun = 2048;
 
 class Fuser {
 public:
@@ -37,8 +39,8 @@ public:
 
 private:
   struct TileFacts {
-    /// The innermost loop round its `alloc`.
-    OpId loop;
+    /// Its `alloc`, if it has one yet, and the innermost loop round that.
+    OpId alloc, loop;
     uint32_t lastUse = 0;
     /// The depth of its block, while its `alloc` has been seen but not yet emitted.
     int undeclaredAt = 0;
@@ -53,12 +55,12 @@ private:
   /// Returns the block's size.
   int survey(Block block, OpId loop) {
     int size = 0;
-    uint32_t run = ++runCount_;
+    uint32_t run = ++runCount_, runStart = count_;
     for (const OpId id : block) {
       const Op& op = module_[id];
       const uint32_t number = ++count_;
       if (op.buffer)
-        tiles_[op.buffer].loop = loop;
+        tiles_[op.buffer] = {id, loop};
       forEachRef(op, [&](Ref ref) { tiles_[ref.buffer].lastUse = number; });
       int inside = survey(op.body, op.kind == OpKind::For ? id : loop);
       inside += survey(op.orElse, loop);
@@ -72,7 +74,10 @@ private:
       if (op.kind == OpKind::Fused)
         for (const OpId member : op.body)
           positions_[member] = Position(positions_[id]);
-      run = endsRun ? ++runCount_ : run;
+      if (endsRun || count_ - runStart >= kMostOpsInRun) {
+        run = ++runCount_;
+        runStart = count_;
+      }
     }
     return size;
   }
@@ -91,7 +96,7 @@ private:
           continue;
         }
         const Position position = positions_[id];
-        if (position.run == 0)
+        if (position.run == 0 || (!run.empty() && positions_[run[0][0]].run != position.run))
           fuseRun(std::exchange(run, {}), loop, position.number - 1);
         if (op.kind == OpKind::For || op.kind == OpKind::If) {
           op.body = fuseBlock(op.body, op.kind == OpKind::For ? id : loop);
@@ -193,10 +198,14 @@ private:
   }
 
   void declare(BufferId tile) {
-    if (int& depth = tiles_[tile].undeclaredAt; depth == depth_) {
-      depth = 0;
+    TileFacts& facts = tiles_[tile];
+    if (facts.undeclaredAt != depth_)
+      return;
+    facts.undeclaredAt = 0;
+    if (facts.alloc)
+      builder_.append(facts.alloc);
+    else
       builder_.declare(tile);
-    }
   }
 
   /// Each tile is declared just before the first statement of its block that still uses it.

@@ -16,12 +16,14 @@ std::string fileBeside(const Frames& frames, const std::string& mainFile, Source
 
 std::string describeBeside(const Frames& frames, const std::string& mainFile, SourceLoc loc,
                            SourceLoc known) {
+  if (loc.frame == known.frame)
+    return "line " + std::to_string(loc.line);
   const auto lineOf = [&](SourceLoc place, SourceLoc beside) {
     const std::string file = fileBeside(frames, mainFile, place, beside);
     return fmt::format("line {}{}{}", place.line, file.empty() ? "" : " of ", file);
   };
   const SourceLoc call = frames.of(loc).call;
-  if (loc.frame == known.frame || call.line == 0)
+  if (call.line == 0)
     return lineOf(loc, known);
   return fmt::format("{} (called from {})", lineOf(loc, known), lineOf(call, loc));
 }

@@ -146,7 +146,12 @@ public:
   /// This core's place in its `dir` group.
   ExprId position(Direction dir);
 
-  ExprId integer(int64_t value);
+  ExprId integer(int64_t value) {
+    Recent& recent = recent_[static_cast<uint64_t>(value) % recent_.size()];
+    if (!recent.id || recent.value != value)
+      recent = {value, intern({.kind = ExprKind::Int, .value = value})};
+    return recent.id;
+  }
   ExprId real(double value);
   ExprId sum(Linear linear);
   ExprId add(ExprId a, ExprId b);
@@ -203,6 +208,11 @@ public:
   Store<Written> written;
 
 private:
+  struct Recent {
+    int64_t value = 0;
+    ExprId id;
+  };
+
   ExprId intern(Expr node);
   void deriveFacts(Expr& node) const;
   bool precedes(ExprId a, ExprId b) const;
@@ -222,6 +232,8 @@ private:
   Store<Var> vars_;
   /// Open addressing.
   std::vector<ExprId> table_;
+  /// A few integers are nearly all that is ever asked for. The size is a prime, to part the powers of two.
+  std::array<Recent, 61> recent_{};
 };
 
 /// Rewrites expressions with some variables replaced.

@@ -132,7 +132,12 @@ struct Op {
   std::span<const Ref> moreDests;
 
   /// Null if absent.
-  const Attr* find(AttrKey key) const;
+  const Attr* find(AttrKey key) const {
+    for (const Attr& attr : attrs)
+      if (attr.key == key)
+        return &attr;
+    return nullptr;
+  }
   size_t resultCount() const { return dest ? 1 + moreDests.size() : 0; }
   Ref result(size_t index) const { return index == 0 ? dest : moreDests[index - 1]; }
 };
@@ -227,6 +232,8 @@ public:
   ExprId tripCount(const Op& loop);
   /// The most that any run makes, which keeps a distance in trips from wrapping.
   int64_t mostTrips(const Op& loop);
+  /// The kind of the statement that it came of.
+  OpKind writtenKind(const Op& op) const;
   /// As its author would know it, whatever passes have made of it: "the all_reduce at line 7".
   std::string describe(const Op& op) const;
 
@@ -276,8 +283,11 @@ template <class Visit>
 void walk(const Module& module, Block block, Visit&& visit) {
   for (const OpId id : block) {
     visit(id);
-    walk(module, module[id].body, visit);
-    walk(module, module[id].orElse, visit);
+    const Op& op = module[id];
+    if (!op.body.empty())
+      walk(module, op.body, visit);
+    if (!op.orElse.empty())
+      walk(module, op.orElse, visit);
   }
 }
 

@@ -68,6 +68,8 @@ public:
   const Value& operator[](Id<Key> id) const {
     return id.index < values_.size() ? values_[id.index] : default_;
   }
+  /// Saves growing in steps, which copies and may end twice too large.
+  void reserve(uint32_t ids) { values_.resize(std::max<size_t>(values_.size(), ids)); }
 
 private:
   std::vector<Value> values_;

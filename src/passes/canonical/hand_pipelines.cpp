@@ -241,7 +241,7 @@ public:
   void drop() {
     std::map<BufferId, ExprId> written;
     survey(module_.body, written, nullptr);
-    std::erase_if(slotted_, [&](BufferId tile) { return needed_.contains(tile); });
+    std::erase_if(slotted_, [&](BufferId tile) { return isNeeded_[tile] != 0; });
     if (slotted_.empty())
       return;
     walk(module_, module_.body, [&](OpId id) {
@@ -283,12 +283,12 @@ private:
     const BufferId id = access.ref.buffer;
     const Buffer& tile = module_[id];
     const ExprId slot = slotOf(access.ref);
-    if (needed_.contains(id))
+    if (isNeeded_[id] != 0)
       return;
     if (!slot || tile.shape.size() < 2 || tile.shape[0] > kMostSlots || tile.slotAxes != 0 ||
         (tile.shape.size() == 2 && tile.layout.value_or(Layout::Row) != Layout::Row) ||
         (access.reads() && !isHeld(access.ref, written)) || (loop && !isSchedulable(module_, *loop))) {
-      needed_.insert(id);
+      isNeeded_[id] = 1;
       return;
     }
     if (loop && exprs_.uses(slot, loop->var))
@@ -308,8 +308,9 @@ private:
 
   Module& module_;
   Exprs& exprs_;
-  /// Those that a loop steps through, and those that cannot lose the axis.
-  std::set<BufferId> slotted_, needed_;
+  /// Those that a loop steps through, and whether each cannot lose the axis.
+  std::set<BufferId> slotted_;
+  SideTable<Buffer, uint8_t> isNeeded_;
 };
 
 } // namespace

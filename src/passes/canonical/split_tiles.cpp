@@ -21,15 +21,18 @@ public:
   explicit Splitter(Module& module) : module_(module), values_(module), builder_(module) {}
 
   void run() {
-    walk(module_, module_.body, [&](OpId id) { uniteInPlace(id); });
+    walk(module_, module_.body, [&](OpId id) {
+      uniteInPlace(id);
+      if (module_[id].buffer)
+        spareAllocs_[module_[id].buffer] = id;
+    });
     for (ValueId id{0}; id.index < values_.size(); ++id.index)
       for (const ValueId incoming : values_[id].incoming)
         if (incoming && values_.isUsed(id))
           unite(id, incoming);
     for (ValueId id{0}; id.index < values_.size(); ++id.index)
       if (values_.isUsed(id) && leaderOf(id) == id)
-        declared_[values_[id].statement].push_back(tiles_[id] =
-                                                       module_.buffers.add(module_[values_[id].tile]));
+        giveTile(id);
     module_.body = rewrite(module_.body);
   }
 
@@ -46,6 +49,18 @@ private:
           unite(values_.of(id, input), values_.of(id, result));
       });
     });
+  }
+
+  /// A tile's first web keeps the tile and its `alloc`, so that later walks still go through memory in order.
+  void giveTile(ValueId leader) {
+    const Value& value = values_[leader];
+    OpId alloc = std::exchange(spareAllocs_[value.tile], {});
+    if (!alloc)
+      alloc = module_.ops.add({.kind = OpKind::Alloc,
+                               .loc = module_[value.tile].loc,
+                               .buffer = module_.buffers.add(module_[value.tile])});
+    tiles_[leader] = module_[alloc].buffer;
+    declared_[value.statement].push_back(alloc);
   }
 
   ValueId leaderOf(ValueId value) {
@@ -70,8 +85,8 @@ private:
   Block rewrite(Block block) {
     return builder_.nested([&] {
       for (const OpId id : block) {
-        for (const BufferId tile : std::as_const(declared_)[id])
-          builder_.declare(tile);
+        for (const OpId alloc : std::as_const(declared_)[id])
+          builder_.append(alloc);
         Op& op = module_[id];
         if (op.buffer && module_[op.buffer].space != Space::Reg)
           continue;
@@ -93,7 +108,9 @@ private:
   SideTable<Value, ValueId> leaders_;
   /// By leader.
   SideTable<Value, BufferId> tiles_;
-  SideTable<Op, std::vector<BufferId>> declared_;
+  SideTable<Buffer, OpId> spareAllocs_;
+  /// The `alloc`s that go before each statement.
+  SideTable<Op, std::vector<OpId>> declared_;
 };
 
 } // namespace

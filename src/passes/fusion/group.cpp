@@ -54,6 +54,7 @@ int64_t registersNeeded(const Group& earlier, const Group& later) {
 } // namespace
 
 Group::Group(const Module& module, OpId id) : isLoop(isVectorOp(module[id].kind)) {
+  touches.reserve(kMaxInputs + 1);
   walk(module, Block(&id, 1), [&](OpId inner) {
     add(module, module[inner]);
     if (isLoop && module[inner].dest)

@@ -38,6 +38,7 @@ public:
         sent_.insert(op.inputs[0].ref.buffer);
         received_.insert(op.dest.buffer);
       }
+    groups_.reserve(statements_.size());
     for (NodeId node = 0; node < statements_.size(); ++node) {
       size_t later = groups_.size();
       const size_t first = later - std::min(later, kWindow);

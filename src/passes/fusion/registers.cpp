@@ -205,7 +205,8 @@ private:
   const VectorUnit& unit_;
   std::vector<Group>& groups_;
   const std::function<bool(BufferId)>& isLocal_;
-  std::unordered_map<BufferId, size_t> lastUser_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<BufferId, size_t> lastUser_{&memory_};
 };
 
 } // namespace

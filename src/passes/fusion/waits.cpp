@@ -18,29 +18,28 @@ namespace {
 
 /// Looking for a recurrence is quadratic, so a longer pipeline counts as having none.
 constexpr size_t kMostGroupsInRecurrence = 256;
-/// The accesses to one buffer that are told apart while their commands are under way.
-constexpr size_t kRememberedAccesses = 16;
+/// The accesses of one unit's commands that are remembered. Older ones count as done.
+constexpr size_t kRememberedAccesses = 128;
 
 /// The boxes that some ops touch, and whether they write them.
 class Touched {
 public:
-  void add(Ref box, bool writes, size_t memory = SIZE_MAX) {
-    auto& boxes = boxes_[box.buffer];
-    if (boxes.size() == memory)
-      boxes.erase(boxes.begin());
-    boxes.emplace_back(box, writes);
+  void add(Ref box, bool writes) { boxes_.emplace_back(box, writes); }
+  void keepNewest(size_t count) {
+    boxes_.erase(boxes_.begin(), boxes_.end() - std::min(count, boxes_.size()));
   }
-  bool has(BufferId buffer) const { return boxes_.contains(buffer); }
+  bool has(BufferId buffer) const {
+    return std::ranges::any_of(boxes_, [&](const auto& other) { return other.first.buffer == buffer; });
+  }
   bool conflictsWith(const Exprs& exprs, Ref box, bool writes) const {
-    const auto found = boxes_.find(box.buffer);
-    return found != boxes_.end() &&
-           std::any_of(found->second.begin(), found->second.end(), [&](const auto& other) {
-             return (writes || other.second) && analysis::mayOverlap(exprs, box, other.first);
-           });
+    return std::ranges::any_of(boxes_, [&](const auto& other) {
+      return other.first.buffer == box.buffer && (writes || other.second) &&
+             analysis::mayOverlap(exprs, box, other.first);
+    });
   }
 
 private:
-  std::unordered_map<BufferId, std::vector<std::pair<Ref, bool>>> boxes_;
+  std::vector<std::pair<Ref, bool>> boxes_;
 };
 
 class Cutter {
@@ -79,8 +78,7 @@ private:
   UnitSet unitsBefore(Ref box, bool writes) const {
     UnitSet units = 0;
     for (const Unit unit : kUnits)
-      if (const Queue& queue = queues_[static_cast<size_t>(unit)];
-          queue.lastOp && queue.buffers.conflictsWith(module_.exprs, box, writes))
+      if (queues_[static_cast<size_t>(unit)].buffers.conflictsWith(module_.exprs, box, writes))
         units |= bitOf(unit);
     return units;
   }
@@ -95,7 +93,7 @@ private:
     clock_.drain(units);
     for (const Unit unit : kUnits)
       if ((units & bitOf(unit)) != 0)
-        queues_[static_cast<size_t>(unit)] = {};
+        queues_[static_cast<size_t>(unit)].buffers.keepNewest(0);
   }
 
   void issue(OpId id, size_t group) {
@@ -109,9 +107,9 @@ private:
     timing.leaves.push_back({*unit, machine_.busyCycles(op)});
     clock_.run(timing);
     Queue& queue = queues_[static_cast<size_t>(*unit)];
-    forEachAccess(module_, op, [&](const Access& access) {
-      queue.buffers.add(access.ref, access.isResult(), kRememberedAccesses);
-    });
+    forEachAccess(module_, op,
+                  [&](const Access& access) { queue.buffers.add(access.ref, access.isResult()); });
+    queue.buffers.keepNewest(kRememberedAccesses);
     queue.lastOp = id;
     queue.lastGroup = group;
   }

@@ -17,12 +17,13 @@ public:
       : machine_(machine), module_(machine.module), target_(machine.target), waits_(waits) {}
 
   Lifetimes run() {
+    result_.tiles.reserve(module_.buffers.size());
     visit(module_.body);
     for (const std::vector<size_t>& open : open_)
       for (const size_t tile : open)
         cover(tile, now());
-    for (size_t tile = 0; tile < uses_.size(); ++tile)
-      findHoles(result_.tiles[tile], uses_[tile]);
+    if (!branches_.empty())
+      findHoles();
     std::erase_if(result_.tiles,
                   [](const Lifetime& lifetime) { return lifetime.item.lower >= lifetime.item.upper; });
     return std::move(result_);
@@ -44,6 +45,7 @@ private:
     size_t parent = SIZE_MAX;
   };
   struct Use {
+    size_t tile = 0;
     int64_t tick = 0;
     /// The innermost round it.
     size_t branch = SIZE_MAX;
@@ -62,7 +64,15 @@ private:
     item.lower = std::min(item.lower, tick);
     item.upper = std::max(item.upper, tick + 1);
     if (!waits_)
-      uses_[tile].push_back({tick, branch_});
+      uses_.push_back({tile, tick, branch_});
+  }
+
+  void findHoles() {
+    std::vector<std::vector<Use>> byTile(result_.tiles.size());
+    for (const Use& use : uses_)
+      byTile[use.tile].push_back(use);
+    for (size_t tile = 0; tile < byTile.size(); ++tile)
+      findHoles(result_.tiles[tile], byTile[tile]);
   }
 
   /// The clock runs through one arm of an `if` and then the other, but only one arm runs. So a tile whose
@@ -76,14 +86,14 @@ private:
   ///     exp %t                     fill -> %t
   ///   }                          }
   void findHoles(Lifetime& lifetime, std::vector<Use>& uses) const {
-    if (uses.empty() || branches_.empty())
+    if (uses.empty())
       return;
     std::sort(uses.begin(), uses.end());
     const auto forEachCrossed = [&](const Use& use, auto visit) {
       for (size_t i = use.branch; i != SIZE_MAX; i = branches_[i].parent)
         if (const Branch& branch = branches_[i];
             uses.front().tick < branch.second && uses.back().tick >= branch.second)
-          visit(branch, std::lower_bound(uses.begin(), uses.end(), Use{branch.second}));
+          visit(branch, std::lower_bound(uses.begin(), uses.end(), Use{.tick = branch.second}));
     };
     const auto addHole = [&](int64_t start, int64_t end) {
       if (start < end)
@@ -101,8 +111,6 @@ private:
   void declare(BufferId id) {
     const Buffer& tile = module_[id];
     declared_[id] = {result_.tiles.size(), loops_.size()};
-    if (!waits_)
-      uses_.emplace_back();
     const analysis::Storage storage = analysis::storageOf(tile, target_);
     result_.tiles.push_back(
         {id, *tile.space, {{INT64_MAX, 0, storage.bytes, storage.alignment}, machine_.banksOf(tile)}});
@@ -238,8 +246,7 @@ private:
   std::vector<Loop> loops_;
   std::vector<Branch> branches_;
   size_t branch_ = SIZE_MAX;
-  /// By tile.
-  std::vector<std::vector<Use>> uses_;
+  std::vector<Use> uses_;
   std::array<std::vector<size_t>, kWaitKinds> open_;
   std::array<int64_t, 2> lastBarrier_{};
   std::array<Unit, 2> linkOf_{};

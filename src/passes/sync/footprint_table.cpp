@@ -6,7 +6,8 @@ namespace ptoc::passes {
 using namespace ir;
 
 FootprintTable::FootprintTable(const analysis::Machine& machine) : module_(machine.module) {
-  footprints_.reserve(machine.module.ops.size());
+  footprints_.reserve(size_t{2} * machine.module.ops.size());
+  ranges_.reserve(machine.module.ops.size());
   collect(machine, machine.module.body);
   findExposure(Direction::Horizontal);
   findExposure(Direction::Vertical);
@@ -16,6 +17,8 @@ void FootprintTable::collect(const analysis::Machine& machine, Block block) {
   for (const OpId id : block) {
     const Op& op = machine.module[id];
     const auto first = static_cast<uint32_t>(footprints_.size());
+    if (op.kind == OpKind::Alloc)
+      continue;
     machine.addFootprints(id, footprints_);
     collect(machine, op.body);
     collect(machine, op.orElse);

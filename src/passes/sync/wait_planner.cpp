@@ -31,8 +31,7 @@ public:
         dropsHints_(hints == Hints::Needed && !module.settings.vendorSync) {}
 
   WaitPlan run() {
-    // The entries are large, so the table is made in one step.
-    plan_.before[OpId{module_.ops.size()}] = {};
+    plan_.before.reserve(module_.ops.size());
     Pending pending;
     planBlock(module_.body, pending, Varies::Never, true);
     ledger_.close();
