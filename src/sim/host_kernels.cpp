@@ -11,6 +11,8 @@ std::vector<const Kernels*> usableKernels() {
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"))
     sets.push_back(&avx512::kKernels);
+  if (sets.back() == &avx512::kKernels && __builtin_cpu_supports("avx512bf16"))
+    sets.push_back(&avx512_bf16::kKernels);
 #endif
   return sets;
 }

@@ -76,6 +76,7 @@ struct Kernels {
 PTOC_DECLARE_KERNELS(baseline)
 PTOC_DECLARE_KERNELS(avx2)
 PTOC_DECLARE_KERNELS(avx512)
+PTOC_DECLARE_KERNELS(avx512_bf16)
 #undef PTOC_DECLARE_KERNELS
 
 /// The sets that this host can run, fastest last.

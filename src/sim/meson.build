@@ -1,10 +1,8 @@
 # The element loops are compiled for each instruction set, and the simulator picks one when it starts.
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
-  instruction_sets += {
-    'avx2': ['-mavx2', '-mfma'],
-    'avx512': ['-mavx512f', '-mavx512vl', '-mavx512bw', '-mavx512dq', '-mfma'],
-  }
+  avx512 = ['-mavx512f', '-mavx512vl', '-mavx512bw', '-mavx512dq', '-mfma']
+  instruction_sets += {'avx2': ['-mavx2', '-mfma'], 'avx512': avx512, 'avx512_bf16': avx512 + ['-mavx512bf16']}
 endif
 kernel_libs = []
 foreach name, flags : instruction_sets

@@ -5,6 +5,11 @@
 
 #include <cstring>
 #include <limits>
+#include <memory>
+
+#ifdef __AVX512BF16__
+#include <immintrin.h>
+#endif
 
 namespace ptoc::sim::PTOC_ISA {
 namespace {
@@ -73,8 +78,20 @@ void pack(Panel& panel, const float* b, int64_t pitch, int64_t columns, int64_t 
     }
 }
 
+/// How a lane holds its factors, and adds their products. This way has one float in each.
+struct Singles {
+  static constexpr int64_t kFactors = 1;
+
+  static void put(Panel& panel, int64_t pair, int64_t vector, Bits pairs) {
+    panel[2 * pair][vector] = reinterpret_cast<Vector>(pairs << 16);
+    panel[2 * pair + 1][vector] = reinterpret_cast<Vector>(pairs & 0xffff0000U);
+  }
+  static Vector add(Vector sums, float left, Vector right) { return sums + left * right; }
+};
+
 /// The same for `bf16`, from row `first` of `b` and its column `start`. Neighbours travel as pairs, which
 /// halves the shuffles.
+template <class Lanes>
 void pack(Panel& panel, const Bf16Blocks& b, int64_t first, int64_t start, int64_t columns, int64_t depth) {
   constexpr int64_t kSide = Bf16Blocks::kSide, kSize = sizeof(uint16_t);
   const std::byte* const rows = b.data + first / kSide * b.down + first % kSide * kSide * kSize;
@@ -94,10 +111,8 @@ void pack(Panel& panel, const Bf16Blocks& b, int64_t first, int64_t start, int64
         __builtin_prefetch(rowOf(i) + 2 * b.across);
       transpose(square);
 #pragma GCC unroll 16
-      for (int64_t i = 0; i < kWidth; ++i) {
-        panel[at + 2 * i][vector] = reinterpret_cast<Vector>(square[i] << 16);
-        panel[at + 2 * i + 1][vector] = reinterpret_cast<Vector>(square[i] & 0xffff0000U);
-      }
+      for (int64_t i = 0; i < kWidth; ++i)
+        Lanes::put(panel, at / 2 + i, vector, square[i]);
     }
   }
 }
@@ -111,7 +126,7 @@ struct Strip {
   int64_t columns, depth;
 };
 
-template <int64_t kHeight>
+template <class Lanes, int64_t kHeight>
 void multiplyTile(const Strip& strip, int64_t row) {
   float* const c = strip.c + row * strip.n;
   const float* const a = strip.a + row * strip.k;
@@ -123,7 +138,7 @@ void multiplyTile(const Strip& strip, int64_t row) {
   for (int64_t at = 0; at < strip.depth; ++at)
 #pragma GCC unroll 16
     for (int64_t i = 0; i < kHeight * kVectors; ++i)
-      sums[i] += a[i / kVectors * strip.k + at] * strip.panel[at][i % kVectors];
+      sums[i] = Lanes::add(sums[i], a[i / kVectors * strip.k + at], strip.panel[at][i % kVectors]);
   const Vector nan = Vector{} + std::numeric_limits<float>::quiet_NaN();
 #pragma GCC unroll 16
   for (int64_t i = 0; i < kHeight * kVectors; ++i)
@@ -132,15 +147,16 @@ void multiplyTile(const Strip& strip, int64_t row) {
 }
 
 /// Takes tiles of `kHeight` rows while they fit, and then lower ones.
-template <int64_t kHeight>
+template <class Lanes, int64_t kHeight>
 void multiplyRows(const Strip& strip, int64_t row, int64_t end) {
   for (; row + kHeight <= end; row += kHeight)
-    multiplyTile<kHeight>(strip, row);
+    multiplyTile<Lanes, kHeight>(strip, row);
   if constexpr (kHeight > 1)
-    multiplyRows<kHeight / 2>(strip, row, end);
+    multiplyRows<Lanes, kHeight / 2>(strip, row, end);
 }
 
-template <class Pack>
+/// The product's `k` counts lanes.
+template <class Lanes, class Pack>
 void multiplyPanels(const Product& product, Pack pack) {
   const auto [c, a, m, n, k] = product;
   Panel panel;
@@ -149,22 +165,94 @@ void multiplyPanels(const Product& product, Pack pack) {
       const Strip strip{
           c + column, a + at, panel, n, k, std::min(kColumns, n - column), std::min(kDepth, k - at)};
       pack(panel, column, at, strip);
-      multiplyRows<kRows>(strip, 0, m);
+      multiplyRows<Lanes, kRows>(strip, 0, m);
     }
 }
+
+template <class Lanes>
+void multiplyInLanes(const Product& product, const Bf16Blocks& b) {
+  multiplyPanels<Lanes>(product, [&](Panel& panel, int64_t column, int64_t at, const Strip& strip) {
+    pack<Lanes>(panel, b, column, at * Lanes::kFactors, strip.columns, strip.depth * Lanes::kFactors);
+  });
+}
+
+#ifdef __AVX512BF16__
+/// Two `bf16` in each lane, for an instruction that fuses the upper product with the sum and then the lower.
+struct Pairs {
+  static constexpr int64_t kFactors = 2;
+
+  static void put(Panel& panel, int64_t pair, int64_t vector, Bits pairs) {
+    panel[pair][vector] = reinterpret_cast<Vector>(pairs << 16 | pairs >> 16);
+  }
+  static Vector add(Vector sums, float left, Vector right) {
+    return _mm512_dpbf16_ps(sums, reinterpret_cast<__m512bh>(_mm512_set1_ps(left)),
+                            reinterpret_cast<__m512bh>(right));
+  }
+};
+
+/// Whether each of these floats, or upper halves of floats, is 0 or has an exponent within `reach` of 0.
+template <class Word>
+bool areModerate(const void* values, int64_t count, int reach) {
+  constexpr int kShift = 8 * sizeof(Word) - 8, kBias = 127;
+  const auto least = static_cast<Word>(Word(kBias - reach) << kShift);
+  const auto width = static_cast<Word>(Word(2 * reach + 1) << kShift);
+  Word misfits = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    Word bits = 0;
+    std::memcpy(&bits, static_cast<const std::byte*>(values) + i * sizeof bits, sizeof bits);
+    const auto magnitude = static_cast<Word>(bits << 1);
+    misfits |= static_cast<Word>(magnitude - least) < width ? Word{0} : magnitude;
+  }
+  return misfits == 0;
+}
+
+/// The instruction takes subnormals as zeros. None can arise while every product and every start of a sum is
+/// a multiple of the least normal float.
+bool suitsPairs(const Product& product, const Bf16Blocks& b) {
+  constexpr int kFactorReach = 56, kSumReach = 103;
+  constexpr int64_t kSide = Bf16Blocks::kSide;
+  const auto [c, a, m, n, k] = product;
+  bool suits = m >= 2 * kRows && n % kSide == 0 && k % kSide == 0 &&
+               areModerate<uint32_t>(a, m * k, kFactorReach) && areModerate<uint32_t>(c, m * n, kSumReach);
+  for (int64_t row = 0; suits && row < n / kSide; ++row)
+    for (int64_t column = 0; suits && column < k / kSide; ++column)
+      suits = areModerate<uint16_t>(b.data + row * b.down + column * b.across, kSide * kSide, kFactorReach);
+  return suits;
+}
+
+/// Twice as fast as floats. Returns false, having changed nothing, where that might give other bits.
+bool multiplyInPairs(const Product& product, const Bf16Blocks& b) {
+  if (!suitsPairs(product, b))
+    return false;
+  const int64_t count = product.m * product.k / 2;
+  const auto pairs = std::make_unique_for_overwrite<float[]>(count);
+  uint32_t lowBits = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto first = std::bit_cast<uint32_t>(product.a[2 * i]),
+               second = std::bit_cast<uint32_t>(product.a[2 * i + 1]);
+    pairs[i] = std::bit_cast<float>(first | second >> 16);
+    lowBits |= (first | second) << 16;
+  }
+  if (lowBits == 0)
+    multiplyInLanes<Pairs>({product.c, pairs.get(), product.m, product.n, product.k / 2}, b);
+  return lowBits == 0;
+}
+#endif
 
 } // namespace
 
 void multiply(const Product& product, const float* b) {
-  multiplyPanels(product, [&](Panel& panel, int64_t column, int64_t at, const Strip& strip) {
+  multiplyPanels<Singles>(product, [&](Panel& panel, int64_t column, int64_t at, const Strip& strip) {
     pack(panel, b + column * product.k + at, product.k, strip.columns, strip.depth);
   });
 }
 
 void multiplyBlocks(const Product& product, const Bf16Blocks& b) {
-  multiplyPanels(product, [&](Panel& panel, int64_t column, int64_t at, const Strip& strip) {
-    pack(panel, b, column, at, strip.columns, strip.depth);
-  });
+#ifdef __AVX512BF16__
+  if (multiplyInPairs(product, b))
+    return;
+#endif
+  multiplyInLanes<Singles>(product, b);
 }
 
 } // namespace ptoc::sim::PTOC_ISA

@@ -7,6 +7,7 @@
 #include "ptoc/support/workers.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 namespace ptoc {
@@ -29,20 +30,36 @@ inline float normal(uint64_t bits) {
   return static_cast<float>(sum - (41 << (kUniformBits - 1))) * kScale;
 }
 
+/// A known count lets the compiler vectorise, which takes AVX-512's multiply of 64 bits to pay.
+constexpr int64_t kBatch = 256;
+struct Batch {
+  std::array<float, kBatch> floats;
+  std::array<uint16_t, kBatch> bf16s;
+};
+
+#if defined(__x86_64__) && defined(__GLIBC__)
+[[gnu::target_clones("default", "arch=x86-64-v4")]]
+#endif
+void drawNormals(SplitMix random, Batch& batch) {
+  for (int64_t i = 0; i < kBatch; ++i) {
+    batch.floats[i] = normal(random.next());
+    batch.bf16s[i] = toBf16(batch.floats[i]);
+  }
+}
+
 /// Makes the elements from `first` up to `end`, with one draw for each.
 void generate(Array& array, int64_t first, int64_t end, SplitMix random) {
-  const auto each = [&, bytes = array.bytes.data()](auto make) {
-    for (int64_t i = first; i < end; ++i) {
-      const auto element = make(random.next());
-      std::memcpy(bytes + i * sizeof element, &element, sizeof element);
-    }
-  };
-  // The largest inputs have these two dtypes, so they are made with no call.
   const DType dtype = array.dtype;
-  if (dtype == DType::F32)
-    return each([](uint64_t bits) { return normal(bits); });
-  if (dtype == DType::Bf16)
-    return each([](uint64_t bits) { return toBf16(normal(bits)); });
+  // The largest inputs have these two dtypes.
+  if (dtype == DType::F32 || dtype == DType::Bf16) {
+    for (Batch batch; first < end; first += kBatch, random.skip(kBatch)) {
+      drawNormals(random, batch);
+      const void* const made =
+          dtype == DType::F32 ? static_cast<void*>(batch.floats.data()) : batch.bf16s.data();
+      std::memcpy(&array.bytes[first * sizeOf(dtype)], made, std::min(kBatch, end - first) * sizeOf(dtype));
+    }
+    return;
+  }
   for (int64_t i = first; i < end; ++i) {
     const uint64_t bits = random.next();
     array.set(i, isFloat(dtype) ? normal(bits)

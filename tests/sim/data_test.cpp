@@ -67,17 +67,19 @@ TEST_CASE("a copy moves each element, and no other byte, between any two layouts
                     boxIn(source, dtype, rows, columns, top, left), from);
 }
 
-std::vector<float> randomBf16s(SplitMix& random, int64_t count) {
+std::vector<float> randomBf16s(SplitMix& random, int64_t count, float scale) {
   std::vector<float> values(count);
   for (float& value : values)
-    value = fromBf16(toBf16(static_cast<float>(static_cast<int16_t>(random.next())) / 1000));
+    value = fromBf16(toBf16(static_cast<float>(static_cast<int16_t>(random.next())) / 1000 * scale));
   return values;
 }
 
-void checkMultiply(int64_t m, int64_t n, int64_t k) {
+/// The scales are those of the two factors and of the accumulator.
+void checkMultiply(int64_t m, int64_t n, int64_t k, std::array<float, 3> scales = {1, 1, 1}) {
   SplitMix random(2);
-  const std::vector<float> a = randomBf16s(random, m * k), b = randomBf16s(random, n * k),
-                           start = randomBf16s(random, m * n);
+  const std::vector<float> a = randomBf16s(random, m * k, scales[0]),
+                           b = randomBf16s(random, n * k, scales[1]),
+                           start = randomBf16s(random, m * n, scales[2]);
   std::vector<float> want = start;
   for (int64_t i = 0; i < m * n; ++i)
     for (int64_t at = 0; at < k; ++at)
@@ -108,6 +110,13 @@ TEST_CASE("a multiply adds in order of k with every instruction set") {
   checkMultiply(1, 36, 576);
   checkMultiply(15, 81, 131);
   checkMultiply(11, 7, 545);
+  checkMultiply(37, 64, 288);
+}
+
+TEST_CASE("a multiply keeps subnormal factors and sums with every instruction set") {
+  checkMultiply(16, 32, 32, {0x1p-133F, 0x1p50F, 0});
+  checkMultiply(16, 32, 32, {0x1p50F, 0x1p-133F, 0});
+  checkMultiply(16, 32, 32, {0, 1, 0x1p-133F});
 }
 
 } // namespace

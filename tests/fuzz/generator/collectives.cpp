@@ -89,6 +89,15 @@ void Writer::send(const Dest& dest, std::string_view op, Type type, const Shape&
   emit(dest, {op, " ", fromTensor ? tensorSlice(type, shape, false) : source(type, shape)}, std::move(attrs));
 }
 
+/// Returns whether it chose to.
+bool Writer::sendOntoItself(const Dest& dest, std::string_view op, std::vector<std::string> attrs) {
+  if (dest.state != Dest::State::Defined || elementsOf(dest.shape) == 1 || !dice_.chance(25))
+    return false;
+  attrs.emplace_back(dice_.chance(70) ? "algorithm = in_quarters" : "");
+  emit(dest, {op, " ", dest.text}, std::move(attrs));
+  return true;
+}
+
 bool Writer::broadcast(const Dest& dest, Direction dir) {
   const Varies allowed = allowedIn(dir);
   const int members = mesh_.groupSize(dir);
@@ -102,12 +111,9 @@ bool Writer::broadcast(const Dest& dest, Direction dir) {
   } else if (dice_.chance(50)) {
     from = cat({"(", index(mesh_.rows - 1, allowed).text, ", ", index(mesh_.cols - 1, allowed).text, ")"});
   }
-  send(dest, "broadcast", dest.type, dest.shape,
-       {"from = " + from, dirText(dir), mask,
-        algorithm(dir,
-                  elementsOf(dest.shape) > 1 ? std::vector<std::string>{"in_quarters"}
-                                             : std::vector<std::string>{},
-                  {"row_first"})});
+  if (!sendOntoItself(dest, "broadcast", {"from = " + from, dirText(dir), mask}))
+    send(dest, "broadcast", dest.type, dest.shape,
+         {"from = " + from, dirText(dir), mask, algorithm(dir, {}, {"row_first"})});
   return true;
 }
 
@@ -129,10 +135,7 @@ bool Writer::put(const Dest& dest, Direction dir) {
     from = coreText(dir, line, index(members - 1, allowedIn(dir)).text);
     to = coreText(dir, line, index(members - 1, Varies::Everywhere).text);
   }
-  if (dir != Direction::All && dest.state == Dest::State::Defined && elementsOf(dest.shape) > 1 &&
-      dice_.chance(25))
-    emit(dest, {"put ", dest.text}, {"from = " + from, "to = " + to, "algorithm = in_quarters"});
-  else
+  if (dir == Direction::All || !sendOntoItself(dest, "put", {"from = " + from, "to = " + to}))
     send(dest, "put", dest.type, dest.shape, {"from = " + from, "to = " + to});
   return true;
 }

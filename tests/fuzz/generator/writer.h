@@ -301,6 +301,7 @@ private:
                         const std::vector<std::string>& onBothAxes);
   void send(const Dest& dest, std::string_view op, Type type, const Shape& shape,
             std::vector<std::string> attrs);
+  bool sendOntoItself(const Dest& dest, std::string_view op, std::vector<std::string> attrs);
   bool broadcast(const Dest& dest, Direction dir);
   bool put(const Dest& dest, Direction dir);
   bool allGather(const Dest& dest, Direction dir);
