@@ -5,7 +5,8 @@ import ctypes
 import os
 import tempfile
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from common import EXAMPLES, Command, argument_parser, output_of, print_table, seconds_of, single_kernel_examples
@@ -15,6 +16,7 @@ MLIR_OPT = "mlir-opt-19"
 STATEMENTS = 100_000
 
 Rows = Iterator[list[object]]
+Job = Callable[[], object]
 
 
 def written(path: Path, text: str) -> Path:
@@ -22,45 +24,49 @@ def written(path: Path, text: str) -> Path:
     return path
 
 
-def comparison(measure: str, ours: float, peer: str, theirs: float) -> list[object]:
-    return [measure, f"{ours * 1e3:,.1f} ms", peer, f"{theirs * 1e3:,.1f} ms", f"{ours / theirs:.2f}x"]
+def comparison(measure: str, ours: Job, peer: str, theirs: Job, turns: int) -> list[object]:
+    """The two take turns, so that a slow spell of the host falls on both."""
+    times = [[timeit.timeit(job, number=1) for job in (ours, ours, theirs, theirs)] for _ in range(turns)]
+    own, other = min(min(turn[:2]) for turn in times), min(min(turn[2:]) for turn in times)
+    return [measure, f"{own * 1e3:,.1f} ms", peer, f"{other * 1e3:,.1f} ms", f"{own / other:.2f}x"]
 
 
-def sgemm_seconds(size: int) -> tuple[str, float]:
-    """Returns the name of OpenBLAS's kernels for this host, and its time on one thread."""
+def sgemm(size: int) -> tuple[str, Job]:
+    """Returns the name of OpenBLAS's kernels for this host, and a multiply on one thread."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     blas = ctypes.CDLL("libopenblas.so.0")
     blas.openblas_get_corename.restype = ctypes.c_char_p
     a, b, c = ((ctypes.c_float * size**2).from_buffer_copy(bytes(ctypes.c_float(0.5)) * size**2) for _ in range(3))
     row_major, plain, one, zero = 101, 111, ctypes.c_float(1), ctypes.c_float(0)
     arguments = (row_major, plain, plain, size, size, size, one, a, size, b, size, zero, c, size)
-    seconds = min(timeit.repeat(lambda: blas.cblas_sgemm(*arguments), number=1, repeat=5))
-    return blas.openblas_get_corename().decode(), seconds
+    return blas.openblas_get_corename().decode(), partial(blas.cblas_sgemm, *arguments)
 
 
 def peer_rows(ptoc: Path, folder: Path, target: str) -> Rows:
-    def mlir_seconds(ops: int, repeats: int) -> float:
-        return seconds_of([MLIR_OPT, written(folder / "peer.mlir", mlir_program(ops)), "-o", os.devnull], repeats)
-
     machine = ["--target", target]
-    slowest, name = max(
-        (seconds_of([ptoc, path, *machine, "-o", os.devnull], 10), path.stem) for path in single_kernel_examples()
-    )
-    yield comparison(
-        f"Compiling the slowest example ({name})", slowest, "`mlir-opt` on an empty function", mlir_seconds(0, 10)
-    )
+
+    def mlir_opt(ops: int) -> Job:
+        return partial(output_of, [MLIR_OPT, written(folder / "peer.mlir", mlir_program(ops)), "-o", os.devnull])
+
+    def compiling(path: Path) -> Job:
+        return partial(output_of, [ptoc, path, *machine, "-o", os.devnull])
+
+    slowest = max(single_kernel_examples(), key=lambda path: min(timeit.repeat(compiling(path), number=1, repeat=10)))
+    measure, peer = f"Compiling the slowest example ({slowest.stem})", "`mlir-opt` on an empty function"
+    yield comparison(measure, compiling(slowest), peer, mlir_opt(0), 15)
 
     large = written(folder / "large.tile", tile_program("mixed", STATEMENTS))
-    ours, theirs = seconds_of([ptoc, large, *machine, "-o", os.devnull], 3), mlir_seconds(STATEMENTS, 3)
-    yield comparison(
-        f"Compiling {STATEMENTS:,} statements", ours, "`mlir-opt` parsing, verifying and printing as many", theirs
-    )
+    measure, peer = f"Compiling {STATEMENTS:,} statements", "`mlir-opt` parsing, verifying and printing as many"
+    yield comparison(measure, compiling(large), peer, mlir_opt(STATEMENTS), 4)
 
-    kernels, theirs = sgemm_seconds(2048)
-    ours = seconds_of([ptoc, "run", EXAMPLES / "gemm.tile", *machine, "--seed", "1"], 3)
-    yield comparison(
-        "Simulating the 2048-cubed GEMM, all checks on", ours, f"One thread's `sgemm` (OpenBLAS, {kernels})", theirs
-    )
+    kernels, multiply = sgemm(2048)
+    peer = f"One thread's `sgemm` (OpenBLAS, {kernels})"
+    for measure, flags in (
+        ("Simulating the 2048-cubed GEMM, all checks on", []),
+        ("The same on one thread", ["--threads", "1"]),
+    ):
+        simulating = partial(output_of, [ptoc, "run", EXAMPLES / "gemm.tile", *machine, "--seed", "1", *flags])
+        yield comparison(measure, simulating, peer, multiply, 8)
 
     ours = seconds_of([ptoc, "run", EXAMPLES / "attention.tile", *machine, "--timing-only", "-DS=4096", "-DHQ=64"], 3)
     yield ["`--timing-only` on attention, sequence 4096, 64 heads", f"{ours * 1e3:,.1f} ms", "", "", ""]

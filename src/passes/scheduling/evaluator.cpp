@@ -251,7 +251,7 @@ inline void Evaluator::run(BankedClock& clock, NodeId node, int lap, Banks banks
 }
 
 /// Runs laps until their length is known, or known to be past `bound`.
-int64_t Evaluator::periodOf(const Order& order, double bound, Banks banks) const {
+[[gnu::flatten]] int64_t Evaluator::periodOf(const Order& order, double bound, Banks banks) const {
   constexpr int kMostLaps = 4;
   const int laps = banks == Banks::Respect ? lapsInRound_ : 1;
   BankedClock clock(target_);
@@ -274,7 +274,7 @@ int64_t Evaluator::periodOf(const Order& order, double bound, Banks banks) const
 }
 
 /// Runs the prologue, one full trip, and the epilogue.
-void Evaluator::time(Schedule& schedule) const {
+[[gnu::flatten]] void Evaluator::time(Schedule& schedule) const {
   const auto trips = static_cast<int>(std::min<int64_t>(goal_.trips, schedule.depth));
   BankedClock clock(target_);
   bool anyWork = false;

@@ -3,6 +3,7 @@
 // slots as it takes for the waits to free one before it is written again.
 #pragma once
 
+#include "passes/scheduling/banked_clock.h"
 #include "passes/scheduling/loop_graph.h"
 
 namespace ptoc::passes {

@@ -102,32 +102,6 @@ private:
   std::array<int64_t, kUnits.size()> engineFree_{};
 };
 
-/// A clock under which no transfer into a bank overlaps a multiply that reads it.
-class BankedClock : public Clock {
-public:
-  using Clock::Clock;
-  using Clock::run;
-
-  void run(const Timing& timing, const BankBits& banks);
-
-private:
-  /// From the first to the last of the commands of one kind that are to use a bank.
-  struct Hold {
-    int64_t start = 0;
-    int64_t end = 0;
-    Unit unit = Unit::Tc;
-  };
-
-  int64_t startOf(int64_t ready, int64_t cycles, unsigned banks, bool isRead);
-  void delay(Unit unit, int64_t cycles);
-  Hold& holdOf(unsigned banks, bool isRead) { return holds_[std::countr_zero(banks)][isRead ? 1 : 0]; }
-
-  std::array<std::array<Hold, 2>, 2 * kSramSpaces.size()> holds_{};
-  /// When the first pass of the last multiply ends, and when its second starts.
-  int64_t pause_ = 0;
-  int64_t resume_ = 0;
-};
-
 /// Times statements as they stand, with a wait just before each conflict.
 class Estimator {
 public:
