@@ -4,6 +4,8 @@
 #include "ptoc/analysis/access.h"
 #include "ptoc/target/riscv.h"
 
+#include <utility>
+
 namespace ptoc::analysis {
 
 using namespace ir;
@@ -25,12 +27,22 @@ Axes movingAxes(const Exprs& exprs, Ref ref) {
   return axes;
 }
 
-bool areConstantApart(const Exprs& exprs, Ref a, Ref b) {
-  const Box first = boxOf(a), second = boxOf(b);
-  return std::equal(first.begin(), first.end(), second.begin(), [&](const Sub& x, const Sub& y) {
-    return x.start == y.start || (exprs[x.start].varBits == exprs[y.start].varBits &&
-                                  Linear{}.add(exprs, x.start).add(exprs, y.start, -1).terms.empty());
-  });
+/// The subscripts that make an operand's address, by axis. Those that a blocked matrix takes as they are, its
+/// row and its column, are left empty.
+struct Address {
+  BufferId tile;
+  Shape starts;
+};
+
+/// Boxes at constant places in one slot share its register, and so do rows a constant apart.
+bool shareRegister(const Module& module, const Address& a, const Address& b) {
+  const Exprs& exprs = module.exprs;
+  const bool isRow = module[a.tile].layout == Layout::Row;
+  return a.tile == b.tile && std::ranges::equal(a.starts, b.starts, [&](ExprId x, ExprId y) {
+           return x == y || (exprs[x].varBits == exprs[y].varBits &&
+                             (exprs[x].varBits == 0 ||
+                              (isRow && Linear{}.add(exprs, x).add(exprs, y, -1).terms.empty())));
+         });
 }
 
 } // namespace
@@ -95,11 +107,10 @@ Walk destWalk(const Module& module, const Op& op) {
 
 bool fitsIntegerRegisters(const Module& module, Block ops, bool withSlots) {
   std::vector<ExprId> scalars;
-  std::vector<Ref> refs;
-  size_t addresses = 0;
-  const auto isRunTime = [&](ExprId scalar) { return module.exprs[scalar].varBits != 0; };
+  std::vector<Address> addresses;
+  const auto isRunTime = [&](ExprId scalar) { return scalar && module.exprs[scalar].varBits != 0; };
   const auto note = [&](ExprId scalar) {
-    if (scalar && isRunTime(scalar) && std::find(scalars.begin(), scalars.end(), scalar) == scalars.end())
+    if (isRunTime(scalar) && std::find(scalars.begin(), scalars.end(), scalar) == scalars.end())
       scalars.push_back(scalar);
   };
   for (const OpId id : ops) {
@@ -107,29 +118,24 @@ bool fitsIntegerRegisters(const Module& module, Block ops, bool withSlots) {
       note(input.scalar);
     forEachRef(module[id], [&](Ref ref) {
       const Buffer& tile = module[ref.buffer];
-      // A blocked matrix takes its row and its column as they are.
-      const bool isBlockedMatrix = tile.rank() == 2 && tile.layout.value_or(Layout::Row) != Layout::Row;
-      bool moves = false;
-      for (const Sub& sub : ref.subs) {
+      Address address{ref.buffer, {}};
+      for (const Sub& sub : boxOf(ref)) {
         note(sub.length);
-        if (isBlockedMatrix && tile.space != Space::Reg)
-          note(sub.start);
-        else
-          moves = moves || isRunTime(sub.start);
+        address.starts.push_back(sub.start);
       }
-      // Boxes at constant places in one slot share its register, and so do rows a constant apart.
-      const Ref address = moves ? ref : Ref{ref.buffer, {}};
-      const auto shares = [&](Ref other) {
-        return other == address || (other.buffer == ref.buffer && moves && !other.subs.empty() &&
-                                    tile.layout == Layout::Row && areConstantApart(module.exprs, ref, other));
-      };
-      if (tile.space == Space::Reg || !(moves || withSlots) || std::any_of(refs.begin(), refs.end(), shares))
+      if (tile.space == Space::Reg)
         return;
-      refs.push_back(address);
-      addresses += moves && tile.layout != Layout::Row ? 3 : 1;
+      if (tile.layout.value_or(Layout::Row) != Layout::Row)
+        for (const int fromEnd : {tile.blockAxes.rows, tile.blockAxes.cols})
+          if (const int axis = static_cast<int>(tile.rank()) + fromEnd; axis >= tile.slotAxes)
+            note(std::exchange(address.starts[axis], {}));
+      if ((withSlots || std::ranges::any_of(address.starts, isRunTime)) &&
+          std::ranges::none_of(addresses,
+                               [&](const Address& other) { return shareRegister(module, address, other); }))
+        addresses.push_back(address);
     });
   }
-  return scalars.size() + addresses <= kAllocatable;
+  return scalars.size() + addresses.size() <= kAllocatable;
 }
 
 } // namespace ptoc::analysis

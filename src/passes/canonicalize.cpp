@@ -152,19 +152,21 @@ public:
   explicit ZeroFills(Module& module) : module_(module), exprs_(module.exprs) {}
 
   Block fold(Block block) {
-    std::vector<OpId> ops(block.begin(), block.end());
+    std::vector<OpId> ops;
     std::unordered_map<BufferId, size_t> fills;
-    for (size_t i = 0; i < ops.size(); ++i) {
-      Op& op = module_[block[i]];
+    for (const OpId id : block) {
+      Op& op = module_[id];
       if (!fills.empty())
-        forEachTile(block[i], [&](BufferId tile) {
-          if (const auto fill = fills.find(tile); fill != fills.end()) {
-            ops[fill->second] = absorb(ops[fill->second], block[i]);
-            fills.erase(fill);
+        forEachTile(id, [&](BufferId tile) {
+          const auto fill = fills.extract(tile);
+          if (const std::optional<OpId> rest = fill ? absorb(ops[fill.mapped()], id) : std::nullopt) {
+            ops[fill.mapped()] = {};
+            ops.push_back(*rest);
           }
         });
       if (isZeroFill(op) && policyAt(module_, op).optLevel >= 1)
-        fills[op.dest.buffer] = i;
+        fills[op.dest.buffer] = ops.size();
+      ops.push_back(id);
       op.body = fold(op.body);
       op.orElse = fold(op.orElse);
     }
@@ -193,16 +195,17 @@ private:
     return {};
   }
 
-  /// Returns what is left of the fill.
-  OpId absorb(OpId fill, OpId user) {
+  /// If it can, returns what is left of the fill. That goes just before `user`, where a loaded bound is
+  /// known.
+  std::optional<OpId> absorb(OpId fill, OpId user) {
     const Ref zeroed = module_[fill].dest;
     ExprId firstTrip = exprs_.integer(1);
     ExprId skipped = exprs_.integer(0);
     for (bool outermost = true; module_[user].kind == OpKind::For; outermost = false) {
       const Op& loop = module_[user];
       const ExprId isEmpty = exprs_.le(loop.inputs[1].scalar, loop.inputs[0].scalar);
-      if (!exprs_.is(isEmpty, 0) && (!outermost || usesLoad(isEmpty)))
-        return fill;
+      if (!exprs_.is(isEmpty, 0) && !outermost)
+        return std::nullopt;
       skipped = exprs_.logicalOr(skipped, isEmpty);
       firstTrip = exprs_.logicalAnd(firstTrip, exprs_.eq(exprs_.read(loop.var), loop.inputs[0].scalar));
       user = firstUser(loop.body, zeroed.buffer);
@@ -210,19 +213,12 @@ private:
     Op& mma = module_[user];
     if (mma.kind != OpKind::Mma || !analysis::sameBox(mma.dest, zeroed) ||
         !exprs_.is(module_.scalarAttr(mma, AttrKey::Clear), 0))
-      return fill;
+      return std::nullopt;
     module_.setAttr(mma, {AttrKey::Clear, firstTrip, {}});
     Builder builder(module_, module_[fill].loc);
     builder.ifThen(skipped, [&] { builder.append(fill); });
     const Block left = builder.finish();
     return left.empty() ? OpId{} : left[0];
-  }
-
-  /// Such a bound may not be known yet where the fill stands.
-  bool usesLoad(ExprId scalar) const {
-    bool found = false;
-    exprs_.forEachVar(scalar, [&](VarId var) { found = found || exprs_[var].kind == Var::Kind::Loaded; });
-    return found;
   }
 
   Module& module_;
