@@ -7,6 +7,7 @@
 #include "passes/merging/likeness.h"
 #include "passes/merging/recipe.h"
 #include "passes/merging/reroll.h"
+#include "passes/merging/sweeps.h"
 #include "passes/scheduling/budgets.h"
 #include "ptoc/analysis/elements.h"
 #include "ptoc/analysis/vector_loop.h"
@@ -72,12 +73,18 @@ public:
       limits_.push_back(limitsOf(loop));
     Recipe best = improve(written, INFINITY);
     constexpr double kNear = 1.05;
+    const auto isCheaper = [&](const Recipe& a, const Recipe& b) { return costOf(a) < costOf(b); };
     // Spreading may pay only with other blocks, so it has a search of its own. The vendor's rules pipeline no
     // body with an `if`.
     if (const Recipe spreading = toggled(written, &Changes::spreads);
         loops_.size() > 1 && !module_.settings.vendorSync && trialOf(spreading).made.spreads)
-      best = std::min(best, improve(spreading, costOf(best) * kNear),
-                      [&](const Recipe& a, const Recipe& b) { return costOf(a) < costOf(b); });
+      best = std::min(best, improve(spreading, costOf(best) * kNear), isCheaper);
+    // So have tables, which pay only for many trips at once.
+    for (size_t loop = 0; loop < loops_.size(); ++loop)
+      if (Recipe tabled = written; limits_[loop].hasTables && limits_[loop].trips > 1) {
+        tabled.grains[loop] = {std::min(limits_[loop].trips, kMostRunTimeTrips), 1, true};
+        best = std::min(best, improve(tabled, costOf(best) * kNear), isCheaper);
+      }
     // Less work is better even where it is hidden.
     if (const Recipe hoisting = toggled(best, &Changes::hoists);
         best != written && hoisting.allowed.hoists && costOf(hoisting) <= costOf(best))
@@ -119,8 +126,9 @@ private:
   std::string describe(const Recipe& recipe) {
     const auto& [known, made] = trialOf(recipe);
     std::string text = fmt::format("{:.0f}, with blocks", known.cycles);
-    for (const auto [trips, parts] : recipe.grains)
-      text += parts > 1 ? fmt::format(" /{}", parts) : fmt::format(" x{}", trips);
+    for (const auto [trips, parts, hasTables] : recipe.grains)
+      text += parts > 1 ? fmt::format(" /{}", parts)
+                        : fmt::format(" x{}{}", trips, hasTables ? " through tables" : "");
     return text + (made.hoists ? ", invariants hoisted" : "") + (made.preloads ? ", boxes preloaded" : "") +
            (recipe.neighbours > 1 ? ", copies combined" : "") + (made.spreads ? ", epilogues spread" : "");
   }
@@ -247,7 +255,7 @@ private:
     return {std::min(trips.mostCount(), tripsOf(loop)     ? kMostTrips
                                         : id == loops_[0] ? kMostRunTimeTrips
                                                           : 1),
-            divides ? kMostParts : 1};
+            divides ? kMostParts : 1, needsTables(machine_, loop)};
   }
 
   /// `fuse` does more for a loop of vector ops, unless they are too short to fill the unit and can grow.

@@ -218,6 +218,7 @@ private:
           std::pair("rerolled", "run as a loop"),
           std::pair("divided", "each trip runs in "),
           std::pair("preloaded", "boxes of all the trips"),
+          std::pair("through tables", "through tables"),
           std::pair("split at rims", "its rims"),
           std::pair("narrowed", "becomes the bound"),
           std::pair("with a collective chosen for its loop", "makes its loop faster"),

@@ -28,6 +28,12 @@ std::optional<int64_t> TripFlow::strideOf(ExprId scalar) const {
   return module_.exprs.constant(module_.exprs.sub(nextTrip_(scalar), scalar));
 }
 
+bool TripFlow::usesInnerVar(ExprId scalar) const {
+  bool uses = false;
+  module_.exprs.forEachVar(scalar, [&](VarId var) { uses = uses || innerVars_.contains(var); });
+  return uses;
+}
+
 Block TripFlow::serialFrom(OpId id) const {
   const auto found = serial_.find(id);
   return found == serial_.end() ? Block() : found->second;
@@ -48,11 +54,11 @@ void TripFlow::findCarried() {
       const auto [entry, isFirst] = starts.try_emplace(access.ref.buffer, box.size());
       for (size_t axis = 0; axis < box.size(); ++axis) {
         const auto [kind, start, length] = box[axis];
-        bool isApart = (isFirst || entry->second[axis] == start) && usesTrip(start) &&
-                       strideOf(start).value_or(0) >= std::max<int64_t>(exprs[length].range.hi, 1) &&
-                       !exprs[start].range.isFull() &&
-                       !(module_[id].kind == OpKind::Mcast && exprs[start].varies != Varies::Never);
-        exprs.forEachVar(start, [&](VarId var) { isApart = isApart && !innerVars_.contains(var); });
+        const bool isApart = (isFirst || entry->second[axis] == start) && usesTrip(start) &&
+                             !usesInnerVar(start) &&
+                             strideOf(start).value_or(0) >= std::max<int64_t>(exprs[length].range.hi, 1) &&
+                             !exprs[start].range.isFull() &&
+                             !(module_[id].kind == OpKind::Mcast && exprs[start].varies != Varies::Never);
         entry->second[axis] = isApart ? start : ExprId{};
       }
     });

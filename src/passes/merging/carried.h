@@ -21,6 +21,8 @@ public:
   /// Whether the op, with all that is inside it, does the same on every trip.
   bool isInvariant(ir::OpId id) const;
   bool usesTrip(ir::ExprId scalar) const { return module_.exprs.uses(scalar, loop_.var); }
+  /// Whether it depends on a `load` or a loop inside the body.
+  bool usesInnerVar(ir::ExprId scalar) const;
   /// What it gains on each trip, if that is a constant.
   std::optional<int64_t> strideOf(ir::ExprId scalar) const;
   /// The statements that run a trip at a time from this one on; none if it starts no such stretch.

@@ -11,11 +11,10 @@
 
 #include "passes/canonical/trips.h"
 #include "passes/merging/growth.h"
+#include "passes/merging/stretches.h"
+#include "passes/merging/sweeps.h"
 #include "ptoc/analysis/access.h"
-#include "ptoc/analysis/elements.h"
 #include "ptoc/analysis/vector_loop.h"
-
-#include <fmt/format.h>
 
 namespace ptoc::passes {
 
@@ -202,55 +201,10 @@ private:
   std::vector<BufferId> grown_;
 };
 
-/// A reduction into a running result need not wait for it: the old value joins last anyway.
-///
-///   mul %sum, %keep -> %sum                            reduce %s -> %sum.part
-///   reduce %s -> %sum {clear = false}                  mul %sum, %keep -> %sum
-///                                                      add %sum.part, %sum -> %sum
-Block withReductionsApart(const analysis::Machine& machine, const Op& loop) {
-  // The op that joins the two must cost little beside the reduction.
-  constexpr int64_t kLeastShrinkage = 32;
-  Module& module = machine.module;
-  const TripFlow trips(module, loop);
-  std::vector<OpId> ops;
-  for (const OpId id : loop.body) {
-    Op op = module[id];
-    const Ref source = op.kind == OpKind::Reduce ? op.inputs[0].ref : Ref{};
-    if (!source || !module.exprs.is(module.scalarAttr(op, AttrKey::Clear), 0) ||
-        !trips.isCarried(op.dest.buffer) || !trips.isInner(source.buffer) ||
-        bitWidth(module.dtypeOf(op.dest)) != bitWidth(DType::F32) ||
-        analysis::elementsOf(module, source) / kLeastShrinkage < analysis::elementsOf(module, op.dest)) {
-      ops.push_back(id);
-      continue;
-    }
-    const auto producer = std::find_if(ops.rbegin(), ops.rend(), [&](OpId earlier) {
-      bool writes = module[earlier].buffer == source.buffer;
-      walk(module, Block(&earlier, 1), [&](OpId inner) {
-        writes = writes || info(module[inner].kind).opClass == OpClass::Scalar;
-        for (size_t i = 0; i < module[inner].resultCount(); ++i)
-          writes = writes || module[inner].result(i).buffer == source.buffer;
-      });
-      return writes;
-    });
-    Builder builder(module, op.loc);
-    const Ref total = op.dest;
-    op.dest = builder.allocLike(fmt::format("{}.part", module[total.buffer].name), module.dtypeOf(total),
-                                total, Space::Rsram, analysis::anyLayout(machine.target));
-    module.setAttr(op, module.makeAttr(AttrKey::Clear, 1));
-    builder.append(module.ops.add(op));
-    const Block early = builder.finish();
-    ops.insert(producer.base(), early.begin(), early.end());
-    ops.push_back(builder.emit(analysis::combinerOf(module.wordAttr<Reducer>(op, AttrKey::Op)),
-                               {op.dest, total}, total));
-  }
-  return module.keep(ops);
-}
-
-} // namespace
-
-bool jam(const analysis::Machine& machine, Builder& builder, OpId loop, int64_t factor, bool deepens) {
-  Module& module = machine.module;
-  bool isDeepened = false;
+/// Emits the rounds of `factor` trips, and then what is left over. `merge` turns a copy of the loop into one
+/// that does so many trips at a time.
+void emitMerged(Builder& builder, OpId loop, int64_t factor, const std::function<void(Op&, int64_t)>& merge) {
+  Module& module = builder.module;
   const auto emitPart = [&](ExprId lower, ExprId upper, int64_t together) {
     Op part = module[loop];
     part.inputs = module.keep(std::array<Operand, 2>{lower, upper});
@@ -258,10 +212,8 @@ bool jam(const analysis::Machine& machine, Builder& builder, OpId loop, int64_t 
     const Block copy = builder.nested([&] { Cloner(builder).clone(module.ops.add(part)); });
     if (copy.empty())
       return;
-    if (together > 1) {
-      module[copy[0]].body = withReductionsApart(machine, module[copy[0]]);
-      isDeepened = Jammer(machine, module[copy[0]], together, deepens).run() || isDeepened;
-    }
+    if (together > 1)
+      merge(module[copy[0]], together);
     // A further copy knows that the variable now takes fewer values.
     isOneRound ? Trips(builder, module[copy[0]]).emit(lower, 1) : Cloner(builder).clone(copy);
   };
@@ -273,7 +225,35 @@ bool jam(const analysis::Machine& machine, Builder& builder, OpId loop, int64_t 
     trips.emitRest(rest);
   else if (*count % factor != 0)
     emitPart(rest, trips.after(rest, *count % factor), *count % factor);
+}
+
+} // namespace
+
+bool jam(const analysis::Machine& machine, Builder& builder, OpId loop, int64_t factor, bool deepens) {
+  bool isDeepened = false;
+  emitMerged(builder, loop, factor, [&](Op& copy, int64_t together) {
+    copy.body = withShortStretches(machine, copy);
+    isDeepened = Jammer(machine, copy, together, deepens).run() || isDeepened;
+  });
   return isDeepened;
+}
+
+void emitInRounds(const analysis::Machine& machine, Builder& builder, OpId loop, int64_t factor) {
+  Module& module = machine.module;
+  Exprs& exprs = module.exprs;
+  emitMerged(builder, loop, factor, [&](Op& copy, int64_t together) {
+    const int64_t step = module.intAttr(copy, AttrKey::Step);
+    const Block round = builder.nested([&] {
+      builder.loc = copy.loc;
+      builder.forLoop(exprs[copy.var].name, exprs.integer(0), exprs.integer(together), 1, [&](ExprId trip) {
+        Cloner cloner(builder);
+        cloner.scalars.bind(copy.var, exprs.add(exprs.read(copy.var), exprs.scale(trip, step)));
+        cloner.clone(copy.body);
+      });
+    });
+    copy.body = builder.nested([&] { emitThroughTables(machine, builder, module[round[0]]); });
+    module.setAttr(copy, module.makeAttr(AttrKey::Step, step * together));
+  });
 }
 
 } // namespace ptoc::passes

@@ -10,12 +10,11 @@ namespace ptoc::passes {
 /// With `deepens`, copies are repeated sooner than a multiply that accumulates; returns whether any were.
 bool jam(const analysis::Machine& machine, ir::Builder& builder, ir::OpId loop, int64_t factor, bool deepens);
 
+/// Emits the loop in rounds of `factor` trips, which keep their ops but share their transfers.
+void emitInRounds(const analysis::Machine& machine, ir::Builder& builder, ir::OpId loop, int64_t factor);
+
 /// Emits the loop with each trip in so many parts, or else nothing and returns false.
 bool divideTrips(const analysis::Machine& machine, ir::Builder& builder, ir::OpId loop, int64_t parts);
-
-/// Emits one read for all the trips of each small or overlapping copy from a tensor, and then the loop.
-/// Returns their places.
-std::vector<SourceLoc> preloadBoxes(const analysis::Machine& machine, ir::Builder& builder, ir::OpId loop);
 
 /// Emits the statements that do the same on every trip, then the loop without them. Returns the first that
 /// moved.

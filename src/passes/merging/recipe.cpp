@@ -5,6 +5,7 @@
 #include "passes/merging/jam.h"
 #include "passes/merging/neighbours.h"
 #include "passes/merging/spread.h"
+#include "passes/merging/sweeps.h"
 #include "passes/places.h"
 #include "passes/retreat.h"
 
@@ -106,7 +107,11 @@ private:
 
   void regrain(OpId id, Grain grain) {
     const Op& loop = module_[id];
-    if (grain.trips > 1) {
+    if (grain.trips > 1 && grain.hasTables) {
+      emitInRounds(machine_, builder_, id, grain.trips);
+      remark(Diag::TripsMerged, loop.loc, "each {} trips share their transfers, through tables in RSRAM",
+             grain.trips);
+    } else if (grain.trips > 1) {
       made_.deepens = jam(machine_, builder_, id, grain.trips, recipe_.allowed.deepens) || made_.deepens;
       remark(Diag::TripsMerged, loop.loc, "{} {} trips run as one, with larger and fewer commands",
              module_.exprs.is(module_.tripCount(loop), grain.trips) ? "all" : "each", grain.trips);

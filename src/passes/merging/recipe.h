@@ -11,6 +11,8 @@ namespace ptoc::passes {
 /// So many trips of a loop run as one, or else each runs in so many parts.
 struct Grain {
   int64_t trips = 1, parts = 1;
+  /// Whether the trips share only their transfers, through tables.
+  bool hasTables = false;
 
   auto operator<=>(const Grain&) const = default;
 };

@@ -53,9 +53,54 @@ public:
     return lines_;
   }
 
+  /// One loop that hands a row from trip to trip, with its reads and stores anywhere among the updates. Their
+  /// rows may run backwards, leave gaps or pass the tensor's ends.
+  std::vector<std::string> writeRecurrence() {
+    const Axis rows{m_.var, 1, dice_.pick({8, 13, 32}), 64};
+    const std::string x = tensor("in", "f32", rows, n_), y = tensor("inout", "f32", rows, n_);
+    const std::string state = define({"copy ", x, "[0, 0]"});
+    const bool strays = dice_.chance(60);
+    const auto row = [&](int stride, int offset) {
+      return cat({"[0, ", stride < 0 ? 30 : 0, " + ", offset, " + ", stride, " * ", m_.var, "]"});
+    };
+    const auto someStride = [&] { return strays ? dice_.pick({1, -1, 2, 2, -2, 3}) : 1; };
+    const auto someRow = [&] {
+      const int stride = someStride();
+      return row(stride, strays ? dice_.between(-1, 2) : 0);
+    };
+    open(rows, 1);
+    std::string last = define({"copy ", x, someRow()});
+    const auto store = [&](const std::string& to) {
+      const int stride = someStride();
+      for (int offset = dice_.chance(15) ? 1 : 0; offset < std::abs(stride); ++offset)
+        lines_.push_back(cat({"copy ", dice_.pick({state, last}), " -> ", to, row(stride, offset)}));
+    };
+    for (int statements = dice_.between(3, 8); statements > 0; --statements) {
+      switch (dice_.below(8)) {
+      case 0:
+        last = define({"copy ", dice_.pick({x, x, y}), someRow(), dice_.pick({"", " {pad = 2.0}"})});
+        break;
+      case 1: lines_.push_back(cat({"copy ", x, someRow(), " -> ", last})); break;
+      case 2: last = define({"sub ", last, ", ", state}); break;
+      case 3:
+        lines_.push_back(cat({"if ", define({"load ", tensor("in", "i32", rows, n_), "[0, ", m_.var, ", 0]"}),
+                              " > 0 { neg ", last, " -> ", last, " }"}));
+        break;
+      case 4:
+      case 5: store(dice_.chance(40) ? y : tensor("out", "f32", rows, n_)); break;
+      default:
+        lines_.push_back(
+            cat({"min ", define({"add ", state, ", ", define({"abs ", last})}), ", 50.0 -> ", state}));
+      }
+    }
+    store(tensor("out", "f32", rows, n_));
+    lines_.emplace_back("}");
+    return lines_;
+  }
+
   std::vector<std::string> write() {
-    if (dice_.chance(10))
-      return writeRepeats();
+    if (dice_.chance(25))
+      return dice_.chance(40) ? writeRepeats() : writeRecurrence();
     const bool columnsFirst = dice_.chance(30);
     const int unrolled = hasLongEpilogue_ ? 1 : dice_.pick({1, 1, 1, 2, 3});
     const bool multiplies = hasLongEpilogue_ || dice_.chance(exchanges_ ? 0 : 30);
