@@ -4,6 +4,7 @@
 #include "passes/canonical/hand_pipelines.h"
 #include "passes/canonical/reshapes.h"
 #include "passes/canonical/split_tiles.h"
+#include "passes/canonical/unflatten.h"
 #include "passes/canonical/unroll.h"
 #include "passes/canonical/zero_starts.h"
 #include "passes/retreat.h"
@@ -231,6 +232,7 @@ void canonicalize(Module& module, const Context& context) {
   module.body = Folder(module).fold(module.body);
   narrowLoops(module, context);
   undoHandPipelines(module, context);
+  unflattenLoops(module, context);
   hoistFirstFills(module);
   unrollPuts(module, context);
   alternateTiles(module, context);

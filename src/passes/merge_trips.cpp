@@ -245,6 +245,7 @@ private:
   std::optional<int64_t> tripsOf(const Op& loop) { return module_.exprs.constant(module_.tripCount(loop)); }
 
   /// What a run-time count leaves over is a second loop, which would spoil the pipeline of any loop round it.
+  /// Only a stream gains more than that.
   Grain limitsOf(OpId id) {
     const Op& loop = module_[id];
     const Trips trips(builder_, loop);
@@ -252,10 +253,10 @@ private:
       return {};
     bool divides = false;
     builder_.nested([&] { divides = !isHasty_ && divideTrips(machine_, builder_, id, 2); });
-    return {std::min(trips.mostCount(), tripsOf(loop)     ? kMostTrips
-                                        : id == loops_[0] ? kMostRunTimeTrips
-                                                          : 1),
-            divides ? kMostParts : 1, needsTables(machine_, loop)};
+    const int64_t most = tripsOf(loop)                                ? kMostTrips
+                         : id == loops_[0] || isStream(module_, loop) ? kMostRunTimeTrips
+                                                                      : 1;
+    return {std::min(trips.mostCount(), most), divides ? kMostParts : 1, needsTables(machine_, loop)};
   }
 
   /// `fuse` does more for a loop of vector ops, unless they are too short to fill the unit and can grow.

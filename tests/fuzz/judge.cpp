@@ -219,6 +219,7 @@ private:
           std::pair("divided", "each trip runs in "),
           std::pair("preloaded", "boxes of all the trips"),
           std::pair("through tables", "through tables"),
+          std::pair("unflattened", "rounds of"),
           std::pair("split at rims", "its rims"),
           std::pair("narrowed", "becomes the bound"),
           std::pair("with a collective chosen for its loop", "makes its loop faster"),

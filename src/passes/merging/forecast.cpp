@@ -8,6 +8,7 @@
 #include "ptoc/analysis/storage.h"
 
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace ptoc::passes {
@@ -71,9 +72,13 @@ public:
 
   double tripsOf(const Op& loop) {
     const ExprId count = module.tripCount(loop);
-    const int64_t trips = usualValue(count).value_or(0);
+    const std::optional<int64_t> known = usualValue(count);
+    if (const std::optional<int64_t> guess =
+            !known && isStream(module, loop) ? usualValue(count, true) : std::nullopt)
+      return static_cast<double>(std::max<int64_t>(*guess, 1));
+    const int64_t trips = known.value_or(0);
     // A short loop that makes no trips here makes some for other sizes.
-    const bool isEmpty = usualValue(count) == 0 && module.exprs[count].range.hi > kParameters.back();
+    const bool isEmpty = known == 0 && module.exprs[count].range.hi > kParameters.back();
     return static_cast<double>(trips > 0 ? trips : isEmpty ? 0 : likelyTrips(module, loop));
   }
 
@@ -104,18 +109,23 @@ private:
     return cycles;
   }
 
-  /// Parameters all take one value, so that a loop whose trips have merged makes fewer.
-  std::optional<int64_t> usualValue(ExprId scalar) {
+  /// Parameters all take one value, so that a loop whose trips have merged makes fewer. With `guessesTrips`,
+  /// so does the variable of each loop: its middle one, or its first if it has no near end.
+  std::optional<int64_t> usualValue(ExprId scalar, bool guessesTrips = false) {
     const Exprs& exprs = module.exprs;
     bool isKnown = true;
     const int64_t value = exprs.evaluate(scalar, [&](VarId var) {
-      const Var& leaf = exprs[var];
-      isKnown = isKnown && leaf.kind != Var::Kind::Loop && leaf.kind != Var::Kind::Loaded;
-      usesParameter = usesParameter || leaf.kind == Var::Kind::Param;
-      return leaf.kind == Var::Kind::Param ? std::clamp(parameter_, leaf.range.lo, leaf.range.hi) : 0;
+      const auto& [kind, range] = std::tie(exprs[var].kind, exprs[var].range);
+      isKnown = isKnown && (guessesTrips || kind != Var::Kind::Loop) && kind != Var::Kind::Loaded;
+      usesParameter = usesParameter || kind == Var::Kind::Param;
+      if (kind == Var::Kind::Loop && range.within(-kFarIndex, kFarIndex))
+        return std::midpoint(range.lo, range.hi);
+      return std::clamp(kind == Var::Kind::Param ? parameter_ : 0, range.lo, range.hi);
     });
     return isKnown ? std::optional(value) : std::nullopt;
   }
+
+  static constexpr int64_t kFarIndex = 1 << 24;
 
   const int64_t parameter_;
   std::vector<BufferId> striped_;
@@ -409,6 +419,16 @@ Work Forecaster::loopWork(const Op& outer, const SpaceBytes& room) {
 }
 
 } // namespace
+
+bool isStream(const Module& module, const Op& loop) {
+  bool holds = true;
+  walk(module, loop.body,
+       [&](OpId id) { holds = holds && module[id].kind != OpKind::Mma && module[id].kind != OpKind::Mcast; });
+  for (const Operand& bound : loop.inputs)
+    module.exprs.forEachVar(bound.scalar,
+                            [&](VarId var) { holds = holds && module.exprs[var].kind != Var::Kind::Loaded; });
+  return holds;
+}
 
 Forecast forecast(const analysis::Machine& machine, Block block, const SpaceBytes& budget) {
   double product = 1, fullness = 0;

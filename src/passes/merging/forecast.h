@@ -15,4 +15,7 @@ struct Forecast {
 
 Forecast forecast(const analysis::Machine& machine, ir::Block block, const SpaceBytes& budget);
 
+/// Whether the loop has only copies and vector ops, and a count that no data decides.
+bool isStream(const ir::Module& module, const ir::Op& loop);
+
 } // namespace ptoc::passes

@@ -80,7 +80,8 @@ private:
       if (stride != 0)
         sweep = {box, pad, stores, axis, *stride};
     }
-    return sweep;
+    // One that stays cannot leave the loop by itself, if each trip goes on to change its tile.
+    return sweep || stores || subs.empty() || !trips_.varies(tile.buffer) ? sweep : Sweep{box, pad};
   }
 
   /// Far beyond any table, and far from overflow.
@@ -215,8 +216,8 @@ std::vector<SourceLoc> preloadBoxes(const analysis::Machine& machine, Builder& b
     for (const Sweep& sweep : SweepFinder(machine, loop).run())
       // Boxes with gaps between them would bring bytes that no trip reads.
       if (const int64_t span = sweep.end() - sweep.begin(), stride = std::abs(sweep.stride);
-          !sweep.stores && (stride < span || (stride == span && isSmall(machine, loop, sweep))) &&
-          writer.add(sweep, false))
+          !sweep.stores && stride != 0 &&
+          (stride < span || (stride == span && isSmall(machine, loop, sweep))) && writer.add(sweep, false))
         for (const Sweep::Member& member : sweep.members)
           copies.push_back(module[loop.body[member.statement]].loc);
   writer.finish();

@@ -63,12 +63,18 @@ public:
     const auto row = [&](int stride, int offset) {
       return cat({"[0, ", stride < 0 ? 30 : 0, " + ", offset, " + ", stride, " * ", m_.var, "]"});
     };
-    const auto someStride = [&] { return strays ? dice_.pick({1, -1, 2, 2, -2, 3}) : 1; };
+    const auto someStride = [&] { return strays ? dice_.pick({0, 1, -1, 2, 2, -2, 3}) : 1; };
     const auto someRow = [&] {
       const int stride = someStride();
       return row(stride, strays ? dice_.between(-1, 2) : 0);
     };
-    open(rows, 1);
+    const bool isTriangular = dice_.chance(20);
+    if (isTriangular) {
+      lines_.push_back(cat({"for ", n_.var, " = 0 to 3 {"}));
+      lines_.push_back(cat({"for ", m_.var, " = ", n_.var, " to 7 + 11 * ", n_.var, " {"}));
+    } else {
+      open(rows, 1);
+    }
     std::string last = define({"copy ", x, someRow()});
     const auto store = [&](const std::string& to) {
       const int stride = someStride();
@@ -94,7 +100,7 @@ public:
       }
     }
     store(tensor("out", "f32", rows, n_));
-    lines_.emplace_back("}");
+    lines_.insert(lines_.end(), isTriangular ? 2 : 1, "}");
     return lines_;
   }
 
@@ -109,8 +115,13 @@ public:
     const std::string x = tensor("in", "f32", m_, n_),
                       y = tensor(dice_.pick({"out", "inout"}), "f32", m_, n_);
     const std::string carried = define({"copy ", x, "[0, 0 +: ", m_.block, ", 0 +: ", n_.block, "]"});
-    open(columnsFirst ? n_ : m_, columnsFirst ? 1 : unrolled);
-    open(columnsFirst ? m_ : n_, columnsFirst ? unrolled : 1);
+    const bool isFlat = unrolled == 1 && dice_.chance(20);
+    if (isFlat) {
+      openFlat(columnsFirst ? n_ : m_, columnsFirst ? m_ : n_);
+    } else {
+      open(columnsFirst ? n_ : m_, columnsFirst ? 1 : unrolled);
+      open(columnsFirst ? m_ : n_, columnsFirst ? unrolled : 1);
+    }
     for (int shift = 0; shift < unrolled; ++shift) {
       const std::string rows = m_.slice(shift), box = cat({"[0, ", rows, ", ", n_.slice(), "]"});
       std::string tile = multiplies ? multiply(a, b, turned, rows)
@@ -123,7 +134,7 @@ public:
         lines_.push_back(cat({"all_reduce ", tile, " -> ", tile, " {op = max}"}));
       lines_.push_back(cat({"copy ", tile, " -> ", y, box}));
     }
-    lines_.insert(lines_.end(), {"}", "}"});
+    lines_.insert(lines_.end(), isFlat ? 1 : 2, "}");
     lines_.push_back(cat({"copy ", carried, " -> ", tensor("out", "f32", m_, n_), "[0, 0 +: ", m_.block,
                           ", 0 +: ", n_.block, "]"}));
     return lines_;
@@ -155,6 +166,14 @@ private:
   void open(const Axis& axis, int blocks) {
     lines_.push_back(
         cat({"for ", axis.var, " = 0 to ", axis.block * axis.trips, " step ", axis.block * blocks, " {"}));
+  }
+
+  /// One loop over the blocks of both.
+  void openFlat(const Axis& outer, const Axis& inner) {
+    const std::string block = fresh_("i");
+    lines_.push_back(cat({"for ", block, " = 0 to ", outer.trips * inner.trips, " {"}));
+    lines_.push_back(cat({"let ", outer.var, " = ", block, " / ", inner.trips, " * ", outer.block}));
+    lines_.push_back(cat({"let ", inner.var, " = ", block, " mod ", inner.trips, " * ", inner.block}));
   }
 
   std::string multiply(const std::string& a, const std::string& b, const std::string& turned,
