@@ -57,6 +57,7 @@ FAMILIES = (
     Family("Blocks of `gemv`'s K", range(8, 20), plain("gemv"), int, lambda n: {"K": 256 * n}),
     Family("Rows of `conv3x3`", range(56, 68), plain("conv3x3"), int, lambda n: {"H": n}),
     Family("Rows of 32 in `ring_matmul`'s block", range(4, 12), plain("ring_matmul"), int, lambda n: {"M": 32 * n}),
+    Family("The same, past half of RSRAM", range(11, 16), plain("ring_matmul"), int, lambda n: {"M": 32 * n}),
 )
 
 
