@@ -326,7 +326,7 @@ RangeSet& Memories::definedIn(int core, const Operand& operand) {
 std::optional<Range> Memories::firstUndefined(int core, const Operand& operand) {
   if (!mayBeUndefined(operand))
     return std::nullopt;
-  const RangeSet& defined = definedIn(core, operand);
+  RangeSet& defined = definedIn(core, operand);
   return defined.firstMissingOf(operand.ranges);
 }
 
@@ -334,7 +334,7 @@ UndefinedBytes Memories::undefinedBytes(int core, const Operand& operand) {
   UndefinedBytes undefined;
   if (!firstUndefined(core, operand))
     return undefined;
-  const RangeSet& defined = definedIn(core, operand);
+  RangeSet& defined = definedIn(core, operand);
   int64_t done = 0;
   forEachPiece(operand.box, 0, operand.box.elements, [&](Range piece) {
     Range rest = piece;

@@ -5,6 +5,8 @@
 #include "sim/kernels.h"
 #include "sim/loan.h"
 
+#include <map>
+
 namespace ptoc::sim {
 
 /// A box that lies within its memory.

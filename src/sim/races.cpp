@@ -11,20 +11,12 @@ RaceDetector::RaceDetector(int cores)
     : cores_(cores), known_(cores * cores), shadows_(cores * kSpaces), usingDram_(cores) {}
 
 RaceDetector::Shadow& RaceDetector::shadowOf(int core, Space space) {
-  Shadow& shadow = shadows_[core * kSpaces + static_cast<size_t>(space)];
-  if (shadow.empty())
-    shadow = {{0, {}}, {INT64_MAX, {}}};
-  return shadow;
+  return shadows_[core * kSpaces + static_cast<size_t>(space)];
 }
 
-RaceDetector::Shadow::iterator RaceDetector::splitAt(Shadow& shadow, Shadow::iterator hint, int64_t address) {
-  const auto next = upperBoundFrom(shadow, hint, address - 1);
-  return next->first == address ? next : shadow.emplace_hint(next, address, std::prev(next)->second);
-}
-
-RaceDetector::Shadow::iterator RaceDetector::endBy(Shadow& shadow, Shadow::iterator segment, int64_t limit) {
-  const auto next = std::next(segment);
-  return next->first <= limit ? next : shadow.emplace_hint(next, limit, segment->second);
+RaceDetector::Shadow::Cursor RaceDetector::splitAt(Shadow& shadow, Shadow::Cursor hint, int64_t address) {
+  const auto next = shadow.above(hint, address - 1);
+  return next->key == address ? next : shadow.insert(next, address, next.previous()->value);
 }
 
 bool RaceDetector::ordered(Actor earlier, Epoch epoch, Actor later) {
@@ -43,13 +35,17 @@ RaceDetector::Epoch RaceDetector::begin(Actor actor, Space space) {
 std::optional<Conflict> RaceDetector::read(Actor actor, Space space, RangeSpan ranges) {
   Shadow& shadow = shadowOf(actor.core, space);
   const Epoch epoch = begin(actor, space);
-  auto segment = shadow.end();
+  auto segment = shadow.begin();
   for (const Range range : ranges)
-    for (segment = splitAt(shadow, segment, range.begin); segment->first < range.end;) {
-      const auto next = endBy(shadow, segment, range.end);
-      History& history = segment->second;
+    for (segment = splitAt(shadow, segment, range.begin); segment->key < range.end;) {
+      auto next = segment.next();
+      if (next->key > range.end) {
+        next = shadow.insert(next, range.end, segment->value);
+        segment = next.previous();
+      }
+      History& history = segment->value;
       if (!ordered(history.writer, history.writeEpoch, actor))
-        return Conflict{{segment->first, next->first}, history.writer, true};
+        return Conflict{{segment->key, next->key}, history.writer, true};
       history.readers |= 1U << actor.agent;
       history.reads[actor.agent] = {epoch, actor.site};
       segment = next;
@@ -60,27 +56,25 @@ std::optional<Conflict> RaceDetector::read(Actor actor, Space space, RangeSpan r
 std::optional<Conflict> RaceDetector::write(Actor actor, int owner, Space space, RangeSpan ranges) {
   Shadow& shadow = shadowOf(owner, space);
   const Epoch epoch = begin(actor, space);
-  auto segment = shadow.end();
+  auto segment = shadow.begin();
   for (const Range range : ranges) {
     const auto first = splitAt(shadow, segment, range.begin);
-    for (segment = first; segment->first < range.end;) {
-      const auto next = endBy(shadow, segment, range.end);
-      const History& history = segment->second;
-      const Range bytes{segment->first, next->first};
+    for (segment = first; segment->key < range.end; segment = segment.next()) {
+      const History& history = segment->value;
+      const auto bytes = [&] { return Range{segment->key, std::min(segment.next()->key, range.end)}; };
       for (const int agent : Bits(history.readers)) {
         const Actor reader{history.reads[agent].site, static_cast<uint8_t>(owner), static_cast<Agent>(agent)};
         if (!ordered(reader, history.reads[agent].epoch, actor))
-          return Conflict{bytes, reader, false};
+          return Conflict{bytes(), reader, false};
       }
       if (!ordered(history.writer, history.writeEpoch, actor))
-        return Conflict{bytes, history.writer, true};
-      if (segment != first)
-        shadow.erase(segment);
-      segment = next;
+        return Conflict{bytes(), history.writer, true};
     }
-    first->second.writeEpoch = epoch;
-    first->second.writer = actor;
-    first->second.readers = 0;
+    const History beyond = segment.previous()->value;
+    first->value = {.writeEpoch = epoch, .writer = actor};
+    segment = shadow.erase(first.next(), segment);
+    if (segment->key > range.end)
+      segment = shadow.insert(segment, range.end, beyond);
   }
   return std::nullopt;
 }
@@ -95,7 +89,7 @@ void RaceDetector::sync(int core, UnitSet units) {
     endEpoch(core, static_cast<Agent>(unit));
   // No other core reaches this DRAM, so once nothing is in flight its history can never matter again.
   if (usingDram_[core] != 0 && (usingDram_[core] & ~units) == 0)
-    shadowOf(core, Space::Dram).clear();
+    shadowOf(core, Space::Dram) = Shadow();
   usingDram_[core] &= ~units;
 }
 
@@ -115,13 +109,13 @@ void RaceDetector::barrier(CoreSet members) {
 void RaceDetector::forEachWriter(int core, Space space, RangeSpan ranges,
                                  const std::function<void(Range, const Actor&)>& visit) {
   Shadow& shadow = shadowOf(core, space);
-  auto segment = shadow.end();
+  auto segment = shadow.begin();
   for (const Range range : ranges)
-    for (segment = std::prev(upperBoundFrom(shadow, segment, range.begin)); segment->first < range.end;
-         ++segment)
-      if (segment->second.writeEpoch != 0)
-        visit({std::max(segment->first, range.begin), std::min(std::next(segment)->first, range.end)},
-              segment->second.writer);
+    for (segment = shadow.above(segment, range.begin).previous(); segment->key < range.end;
+         segment = segment.next())
+      if (segment->value.writeEpoch != 0)
+        visit({std::max(segment->key, range.begin), std::min(segment.next()->key, range.end)},
+              segment->value.writer);
 }
 
 } // namespace ptoc::sim

@@ -69,15 +69,13 @@ private:
     Actor writer;
     /// Bit `i` is set if `reads[i]` is in use.
     uint8_t readers = 0;
-    std::array<Read, kAgents> reads;
+    std::array<Read, kAgents> reads = {};
   };
-  using Shadow = std::map<int64_t, History>;
+  using Shadow = SortedMap<History>;
 
   Shadow& shadowOf(int core, Space space);
-  /// Makes a segment start at `address`, and returns it. `hint` is as for `upperBoundFrom`.
-  static Shadow::iterator splitAt(Shadow& shadow, Shadow::iterator hint, int64_t address);
-  /// Ends `segment` at or before `limit`, and returns the next one.
-  static Shadow::iterator endBy(Shadow& shadow, Shadow::iterator segment, int64_t limit);
+  /// Makes a segment start at `address`, and returns it. `hint` must not lie past it.
+  static Shadow::Cursor splitAt(Shadow& shadow, Shadow::Cursor hint, int64_t address);
   Epochs& known(int core, int about) { return known_[core * cores_ + about]; }
   bool ordered(Actor earlier, Epoch epoch, Actor later);
   Epoch begin(Actor actor, Space space);

@@ -28,38 +28,41 @@ std::optional<Range> firstOverlap(RangeSpan a, RangeSpan b) {
 }
 
 void RangeSet::addAll(RangeSpan ranges) {
-  auto next = ranges_.end();
+  auto holder = ranges_.begin();
   for (const Range range : ranges) {
-    next = upperBoundFrom(ranges_, next, range.begin);
-    const bool extends = next != ranges_.begin() && std::prev(next)->second >= range.begin;
-    int64_t& end = (extends ? std::prev(next) : ranges_.emplace_hint(next, range.begin, range.end))->second;
+    const auto next = ranges_.above(holder, range.begin);
+    holder = next.previous()->value >= range.begin ? next.previous()
+                                                   : ranges_.insert(next, range.begin, range.end);
+    int64_t& end = holder->value;
     end = std::max(end, range.end);
-    for (; next != ranges_.end() && next->first <= end; next = ranges_.erase(next))
-      end = std::max(end, next->second);
+    auto kept = holder.next();
+    for (; kept->key <= end; kept = kept.next())
+      end = std::max(end, kept->value);
+    holder = ranges_.erase(holder.next(), kept).previous();
   }
 }
 
 void RangeSet::remove(Range range) {
   add(range);
-  const auto holder = std::prev(ranges_.upper_bound(range.begin));
-  if (holder->second > range.end)
-    ranges_.emplace(range.end, holder->second);
-  if (holder->first < range.begin)
-    holder->second = range.begin;
+  auto holder = ranges_.above(ranges_.begin(), range.begin).previous();
+  if (holder->value > range.end)
+    holder = ranges_.insert(holder.next(), range.end, holder->value).previous();
+  if (holder->key < range.begin)
+    holder->value = range.begin;
   else
-    ranges_.erase(holder);
+    ranges_.erase(holder, holder.next());
 }
 
-std::optional<Range> RangeSet::firstMissingOf(RangeSpan ranges) const {
-  auto next = ranges_.end();
+std::optional<Range> RangeSet::firstMissingOf(RangeSpan ranges) {
+  auto next = ranges_.begin();
   int64_t heldTo = INT64_MIN;
   for (const Range range : ranges) {
     if (range.end <= heldTo)
       continue;
-    next = upperBoundFrom(ranges_, next, range.begin);
-    heldTo = next == ranges_.begin() ? range.begin : std::max(range.begin, std::prev(next)->second);
+    next = ranges_.above(next, range.begin);
+    heldTo = std::max(range.begin, next.previous()->value);
     if (heldTo < range.end)
-      return Range{heldTo, next == ranges_.end() ? range.end : std::min(range.end, next->first)};
+      return Range{heldTo, std::min(range.end, next->key)};
   }
   return std::nullopt;
 }

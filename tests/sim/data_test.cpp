@@ -105,6 +105,31 @@ void checkMultiply(int64_t m, int64_t n, int64_t k, std::array<float, 3> scales 
   }
 }
 
+TEST_CASE("a set of ranges agrees with a flag for each address, over many chunks of its map") {
+  constexpr int64_t kAddresses = 3000;
+  SplitMix random(4);
+  RangeSet set;
+  std::vector<bool> isHeld(kAddresses);
+  const auto someRange = [&] {
+    const auto begin = static_cast<int64_t>(random.below(kAddresses - 1));
+    const auto length = static_cast<int64_t>(1 + random.below(random.below(200) == 0 ? 900 : 3));
+    return Range{begin, std::min(begin + length, kAddresses)};
+  };
+  int wrong = 0;
+  for (int change = 0; change < 20'000; ++change) {
+    const Range changed = someRange(), asked = someRange();
+    const bool adds = random.below(2) == 0;
+    adds ? set.add(changed) : set.remove(changed);
+    std::fill(isHeld.begin() + changed.begin, isHeld.begin() + changed.end, adds);
+    const auto end = isHeld.begin() + asked.end, gap = std::find(isHeld.begin() + asked.begin, end, false);
+    const Range found = set.firstMissing(asked).value_or(Range{asked.end, asked.end});
+    wrong += found.begin != gap - isHeld.begin() || found.end != std::find(gap, end, true) - isHeld.begin()
+                 ? 1
+                 : 0;
+  }
+  CHECK(wrong == 0);
+}
+
 TEST_CASE("a multiply adds in order of k with every instruction set") {
   checkMultiply(1, 1, 1);
   checkMultiply(1, 36, 576);
