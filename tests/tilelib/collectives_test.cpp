@@ -78,8 +78,7 @@ TEST_CASE("deliveries whose source overlaps their destination, and whose mask us
            "broadcast %y[0 : 6] -> %y[1 : 7] {from = (0, 1)}",
            "broadcast %y -> %y {from = (core.row, 1), dir = h, mask = 0x8000000000000005}",
            "put %y -> %y {from = (core.row, core.col), to = (core.row, (core.col + 1) mod mesh.cols)}",
-           "put %y -> %y {from = core.id, to = (core.row, (core.col + 1) mod mesh.cols), algorithm = "
-           "in_quarters}",
+           "put %y -> %y {from=core.id, to=(core.row, mesh.cols-1-core.col), algorithm=in_quarters}",
            "put %y[1 : 6] -> %y[1 : 6] {from = (0, 1), to = (0, 2), algorithm = in_quarters}",
            "broadcast %y[2] -> %y[2] {from = (0, 1), algorithm = in_quarters}",
            "put %y[0] -> %y[1] {from = (0, 0), to = (mesh.rows - 1, mesh.cols - 1)}",

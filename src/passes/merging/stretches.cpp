@@ -87,9 +87,8 @@ private:
       const OpId id = stretch[i];
       const Op& op = module_[id];
       const Block later = stretch.subspan(i + 1);
-      if (!steps(op) || usesLoad(op)) {
-        inside.push_back(id);
-      } else if (mayRise(op, inside)) {
+      const bool mayLeave = steps(op) && !usesLoad(op);
+      if (mayLeave && mayRise(op, inside)) {
         const auto alloc =
             std::ranges::find(inside, op.dest.buffer, [&](OpId each) { return module_[each].buffer; });
         if (alloc != inside.end()) {
@@ -97,7 +96,7 @@ private:
           inside.erase(alloc);
         }
         ops_.push_back(id);
-      } else if (const OpId store = maySink(op, later) ? sunk(id, later, inside) : OpId{}) {
+      } else if (const OpId store = mayLeave && maySink(op, later) ? sunk(id, later, inside) : OpId{}) {
         after.push_back(store);
       } else {
         inside.push_back(id);
