@@ -177,6 +177,13 @@ void TripFlow::findVarying() {
   }
 }
 
+bool onlyStreams(const Module& module, Block block) {
+  bool holds = true;
+  walk(module, block,
+       [&](OpId id) { holds = holds && module[id].kind != OpKind::Mma && module[id].kind != OpKind::Mcast; });
+  return holds;
+}
+
 bool mayReorderTrips(const Module& module, const Op& loop) {
   bool may = !loop.find(AttrKey::Stages);
   walk(module, loop.body, [&](OpId id) {

@@ -46,6 +46,9 @@ private:
   std::unordered_set<ir::OpId> repeated_;
 };
 
+/// Whether it has no multiply and no multicast, under which its transfers could hide.
+bool onlyStreams(const ir::Module& module, ir::Block block);
+
 /// Whether the trips may run in another order at all: no `print`, wait or pinned pipeline stands in the loop.
 bool mayReorderTrips(const ir::Module& module, const ir::Op& loop);
 

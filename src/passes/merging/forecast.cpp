@@ -3,6 +3,7 @@
 // than that period needs more than one.
 #include "passes/merging/forecast.h"
 
+#include "passes/merging/carried.h"
 #include "passes/merging/vector_forecast.h"
 #include "passes/scheduling/collapse.h"
 #include "ptoc/analysis/storage.h"
@@ -421,9 +422,7 @@ Work Forecaster::loopWork(const Op& outer, const SpaceBytes& room) {
 } // namespace
 
 bool isStream(const Module& module, const Op& loop) {
-  bool holds = true;
-  walk(module, loop.body,
-       [&](OpId id) { holds = holds && module[id].kind != OpKind::Mma && module[id].kind != OpKind::Mcast; });
+  bool holds = onlyStreams(module, loop.body);
   for (const Operand& bound : loop.inputs)
     module.exprs.forEachVar(bound.scalar,
                             [&](VarId var) { holds = holds && module.exprs[var].kind != Var::Kind::Loaded; });

@@ -74,8 +74,12 @@ public:
   Block run() {
     for (size_t i = 0; i < loop_.body.size();) {
       const Block stretch = trips_.serialFrom(loop_.body[i]);
-      stretch.empty() ? ops_.push_back(loop_.body[i]) : emit(stretch);
-      i += std::max<size_t>(stretch.size(), 1);
+      const Block statements = stretch.empty() ? loop_.body.subspan(i, 1) : stretch;
+      if (!stretch.empty() && onlyStreams(module_, stretch))
+        emit(stretch);
+      else
+        ops_.insert(ops_.end(), statements.begin(), statements.end());
+      i += statements.size();
     }
     return module_.keep(ops_);
   }

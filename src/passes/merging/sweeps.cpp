@@ -225,9 +225,10 @@ std::vector<SourceLoc> preloadBoxes(const analysis::Machine& machine, Builder& b
 }
 
 bool needsTables(const analysis::Machine& machine, const Op& loop) {
-  return std::ranges::any_of(SweepFinder(machine, loop).run(), [&](const Sweep& sweep) {
-    return sweep.stride != sweep.members[0].end && isSmall(machine, loop, sweep);
-  });
+  return onlyStreams(machine.module, loop.body) &&
+         std::ranges::any_of(SweepFinder(machine, loop).run(), [&](const Sweep& sweep) {
+           return sweep.stride != sweep.members[0].end && isSmall(machine, loop, sweep);
+         });
 }
 
 void emitThroughTables(const analysis::Machine& machine, Builder& builder, const Op& loop) {

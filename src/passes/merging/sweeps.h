@@ -10,7 +10,8 @@ namespace ptoc::passes {
 /// Returns their places.
 std::vector<SourceLoc> preloadBoxes(const analysis::Machine& machine, ir::Builder& builder, ir::OpId loop);
 
-/// Whether small boxes of the loop cannot grow, since they stay, run backwards, overlap or leave gaps.
+/// Whether it only streams, and has small boxes that cannot grow, since they stay, run backwards, overlap or
+/// leave gaps.
 bool needsTables(const analysis::Machine& machine, const ir::Op& loop);
 
 /// Emits a loop of a known count, with one transfer before it or after it for each sweep of small boxes.
