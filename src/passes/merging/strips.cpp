@@ -158,6 +158,12 @@ std::optional<Strips> Strips::plan(const analysis::Machine& machine, Block stret
     if (!strips.axes_.contains(seed) || !strips.keepsMeaning())
       continue;
     strips.width_ = roundUp(ceilDiv(strips.capacity_, count), strips.leastWidth(machine.target));
+    // A ragged last strip has a run-time length, which a transpose cannot take.
+    const std::optional<int64_t> length = module.exprs.constant(strips.length_);
+    if ((!length || *length % strips.width_ != 0) && std::ranges::any_of(strips.axes_, [&](const auto& cut) {
+          return module[cut.first].kind == OpKind::Transpose;
+        }))
+      continue;
     if (strips.count() > 1 && (!best || strips.width_ * best->capacity_ < best->width_ * strips.capacity_))
       best = std::move(strips);
     if (best && best->width_ * count == best->capacity_)
